@@ -1,0 +1,16 @@
+"""Errors that the user can put right. They are shown as one message, with no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ForlacError(Exception):
+    """Bad input or a missing part. The message names the cause."""
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> str:
+    """Say that `name` is no valid `what`, and offer the nearest name or list them all."""
+    names = list(valid)
+    if nearest := difflib.get_close_matches(name, names, n=1):
+        return f"unknown {what} '{name}'; did you mean '{nearest[0]}'?"
+    return f"unknown {what} '{name}'; valid: {', '.join(names[:30])}"

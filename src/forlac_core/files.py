@@ -1,0 +1,132 @@
+"""Reading YAML into validated schemas, and writing files atomically."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from forlac_core.errors import ForlacError
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 20
+MAX_VALUES = 200_000
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+
+
+class Schema(BaseModel):
+    """Immutable settings that refuse unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise ForlacError(f"{path}: {error.strerror}") from None
+    if len(content) > limit:
+        raise ForlacError(f"{path}: larger than the limit of {limit:,} bytes")
+    return content
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML 1.2 file, where `1e-7` is a number and a repeated key an error."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH
+    try:
+        content = yaml.load(read_bytes(path, MAX_BYTES))
+    except MarkedYAMLError as error:
+        cause = (error.problem or error.context or "").split(" with value")[0]
+        raise ForlacError(f"{path}: line {error.problem_mark.line + 1}: {cause}") from None
+    except (YAMLError, ValueError, TypeError) as error:
+        raise ForlacError(f"{path}: {str(error).splitlines()[0]}") from None
+    if content is None:
+        return {}
+    if not isinstance(content, dict):
+        raise ForlacError(f"{path}: should hold keys and values, not a {type(content).__name__}")
+    _check_values(path, content)
+    return content
+
+
+def _check_values(path: Path, content: dict[str, Any]) -> None:
+    """Bound what aliases expand to, and catch `{scale: 0,5}`, which parses as a key `5`."""
+    stack: list[tuple[tuple[Any, ...], Any]] = [((), content)]
+    seen = 0
+    while stack:
+        place, value = stack.pop()
+        if not isinstance(value, dict | list):
+            continue
+        seen += len(value)
+        if seen > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise ForlacError(f"{path}: over {MAX_VALUES:,} values or {MAX_DEPTH} levels")
+        before = None
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(value, dict) and isinstance(key, int | float) and item is None:
+                raise ForlacError(f"{path}: {_dotted((*place, before))}: {_COMMA}")
+            stack.append(((*place, key), item))
+            before = key
+
+
+_COMMA = "write decimals with a point, not a comma"
+
+
+def _dotted(place: tuple[Any, ...]) -> str:
+    return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in place).lstrip(".")
+
+
+def explain(error: ValidationError) -> str:
+    """The first problem as `field: cause`. A misspelt key also leaves one missing: it wins."""
+    problem = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    given = problem["input"]
+    if problem["type"] == "extra_forbidden":
+        cause = "unknown key"
+    elif problem["type"] == "float_parsing" and "," in given:
+        cause = f"{_COMMA} (got {given!r})"
+    elif not isinstance(given, dict | list):
+        cause += f" (got {given!r})"
+    return f"{_dotted(problem['loc'])}: {cause}" if problem["loc"] else cause
+
+
+def validate(schema: type[S], content: Mapping[str, Any], source: Path | str) -> S:
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        raise ForlacError(f"{source}: {explain(error)}") from None
+
+
+def to_yaml(content: Mapping[str, Any]) -> bytes:
+    yaml, stream = YAML(typ="safe", pure=True), io.BytesIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(content, stream)
+    return stream.getvalue()
+
+
+def write_atomic(path: Path, content: bytes) -> None:
+    """After a crash, `path` holds its old content or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)

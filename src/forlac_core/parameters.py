@@ -1,0 +1,101 @@
+"""Parameter declarations: the one source for validation, ROS descriptors and the manual."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, TypeAdapter, ValidationError
+
+from forlac_core.arrays import Array
+from forlac_core.errors import ForlacError, unknown
+from forlac_core.files import Number, explain
+
+Value = bool | int | float | str
+INHERIT = -1.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    """The default's type is the parameter's type."""
+
+    name: str
+    default: Value
+    text: str
+    unit: str = ""
+    range: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    live: bool = True  # can change while the node runs
+    per_joint: bool = False  # `joints.<joint>.<name>` overrides it
+
+    def parse(self, value: object) -> Value:
+        """The value in the declared type. `"1e-7"`, `1e-7` and `0` are all floats."""
+        try:
+            parsed: Value = _adapter(type(self.default), self.range, self.choices).validate_python(
+                value
+            )
+        except ValidationError as error:
+            raise ForlacError(f"{self.name}: {explain(error)}") from None
+        if self.default == INHERIT and isinstance(parsed, float) and INHERIT < parsed < 0:
+            raise ForlacError(f"{self.name}: should be at least 0, or -1 to inherit (got {value})")
+        return parsed
+
+    def for_joint(self, joint: str) -> Parameter:
+        assert self.range is not None
+        return dataclasses.replace(
+            self,
+            name=f"joints.{joint}.{self.name}",
+            default=INHERIT,
+            text=f"{self.name} of {joint} alone; -1 inherits",
+            range=(INHERIT, self.range[1]),
+            per_joint=False,
+        )
+
+
+@functools.cache
+def _adapter(
+    kind: type, limits: tuple[float, float] | None, choices: tuple[str, ...]
+) -> TypeAdapter[Any]:
+    annotation: Any = Literal[choices] if choices else Number if kind is float else kind
+    if limits:
+        annotation = Annotated[annotation, Field(ge=limits[0], le=limits[1])]
+    return TypeAdapter(annotation)
+
+
+ROBOT = Parameter("robot", "cheetah", "A shipped profile's name, or a profile's path", live=False)
+MODEL = Parameter("model", "", "The model folder; by default the profile's own", live=False)
+SEED = Parameter("seed", 0, "Seeds everything random", range=(0, 2**31 - 1), live=False)
+LOCKSTEP = Parameter(
+    "lockstep", False, "Pair messages by stamp and wait for each other", live=False
+)
+
+
+class Settings:
+    """The current values of a node's parameters, per-joint overrides included."""
+
+    def __init__(self, declared: Iterable[Parameter], joints: Sequence[str]) -> None:
+        common = list(declared)
+        own = [p.for_joint(joint) for joint in joints for p in common if p.per_joint]
+        self.declared = {p.name: p for p in common + own}
+        self.values: dict[str, Any] = {name: p.default for name, p in self.declared.items()}
+        self._joints = joints
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    def parse(self, name: str, value: object) -> Value:
+        if name not in self.declared:
+            raise ForlacError(unknown("parameter", name, self.declared))
+        return self.declared[name].parse(value)
+
+    def update(self, changes: Mapping[str, object]) -> None:
+        """Take all of the changes or, if one is bad, none."""
+        self.values |= {name: self.parse(name, value) for name, value in changes.items()}
+
+    def of_joints(self, *names: str) -> Array:
+        """Per-joint parameters with their overrides applied: shape (joints, len(names))."""
+        own = np.array([[self[f"joints.{j}.{name}"] for name in names] for j in self._joints])
+        return np.where(own == INHERIT, [self[name] for name in names], own)

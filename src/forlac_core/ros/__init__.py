@@ -1,0 +1,1 @@
+"""ROS plumbing. Nothing else in `forlac_core` imports ROS."""

@@ -1,0 +1,1 @@
+"""The closed loop in one process: training, identification, evaluation, studies, plots."""

@@ -1,0 +1,1 @@
+"""The per-joint adaptive controller: laws, reference models, safety and its node."""

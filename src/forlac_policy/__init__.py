@@ -1,0 +1,1 @@
+"""The policy: inference, training and its node."""

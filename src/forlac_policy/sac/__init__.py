@@ -1,0 +1,1 @@
+"""Soft actor-critic for any Gymnasium environment with box spaces."""

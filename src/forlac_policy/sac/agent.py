@@ -1,0 +1,158 @@
+"""Soft actor-critic (Haarnoja et al., 2018) with twin critics and a learned temperature α.
+
+    y       = r + d·(min Q̄(s′, a′) − α·log π(a′|s′)),  a′ ~ π(·|s′)
+    critics : minimise ½·Σᵢ mean (Qᵢ(s, a) − y)²
+    actor   : minimise mean (α·log π(a|s) − min Q(s, a)),  a = tanh(μ + σ·ε)
+    α       : minimise −log α · mean (log π(a|s) + target entropy)
+
+d is the discount, or zero after a termination. Actions lie in [−1, 1].
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from forlac_policy.sac.network import Adam, Networks
+from forlac_policy.sac.recipe import Recipe
+
+# log σ = MIDDLE + HALF·tanh(output), which lies in [−5, 2].
+LOG_STD_MIDDLE, LOG_STD_HALF = -1.5, 3.5
+
+
+class Batch(NamedTuple):
+    observation: Tensor  # (batch, observations)
+    action: Tensor  # (batch, actions)
+    next_observation: Tensor
+    reward: Tensor  # (batch, 1)
+    discount: Tensor  # (batch, 1)
+
+
+class Sample(NamedTuple):
+    action: Tensor  # (batch, actions)
+    log_probability: Tensor  # (batch, 1)
+    offset: Tensor  # σ·ε
+    squashed: Tensor  # the tanh inside log σ
+    tape: list[Tensor]
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bfloat16 itself. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+class Agent:
+    def __init__(
+        self, observations: int, actions: int, recipe: Recipe, generator: torch.Generator
+    ) -> None:
+        self.recipe, self.generator, self.actions = recipe, generator, actions
+        device = generator.device
+        fast = has_bfloat16(device) if recipe.bfloat16 is None else recipe.bfloat16
+        dtype = torch.bfloat16 if fast else torch.float32
+        critic_widths = [observations + actions, *recipe.hidden, 1]
+        self.actor = Networks(1, [observations, *recipe.hidden, 2 * actions], dtype, generator)
+        self.critics = Networks(2, critic_widths, dtype, generator)
+        self.targets = Networks(2, critic_widths, dtype, generator)
+        self.targets.master.copy_(self.critics.master)
+        self.targets.refresh()
+        self.log_temperature = torch.full((1,), math.log(recipe.temperature), device=device)
+        self.optimisers = {
+            "actor": Adam(self.actor.master),
+            "critic": Adam(self.critics.master),
+            "temperature": Adam(self.log_temperature),
+        }
+        self.scale_rates(1.0)
+        self.mean = torch.zeros(observations, device=device)
+        self.spread = torch.ones(observations, device=device)
+        # Q = baseline + the critic's output, which stays small enough for bfloat16 to resolve.
+        self.baseline = torch.zeros(1, device=device)
+
+    def scale_rates(self, share: float) -> None:
+        for name, optimiser in self.optimisers.items():
+            optimiser.rate.fill_(share * getattr(self.recipe, f"{name}_rate"))
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that training changes. After writing to them, call `refresh`."""
+        state = {name: getattr(self, name) for name in ("mean", "spread", "baseline")}
+        for name, optimiser in self.optimisers.items():
+            for part in ("values", "moments", "steps"):
+                state[f"{name}.{part}"] = getattr(optimiser, part)
+        return state | {"targets": self.targets.master}
+
+    def refresh(self) -> None:
+        for networks in (self.actor, self.critics, self.targets):
+            networks.refresh()
+
+    def act(self, observation: Tensor, explore: bool) -> Tensor:
+        """Actions for observations of shape (batch, observations), in float32 as deployed."""
+        output, _ = self.actor.forward((observation - self.mean) / self.spread, exact=True)
+        mean, raw = output[0].chunk(2, 1)
+        if explore:
+            mean = mean.addcmul(_log_std(raw.tanh()).exp_(), self.noise(len(mean)))
+        return mean.tanh()
+
+    def noise(self, rows: int) -> Tensor:
+        return torch.randn(rows, self.actions, generator=self.generator, device=self.mean.device)
+
+    def update(self, batch: Batch, with_actor: bool) -> None:
+        batch = batch._replace(
+            observation=(batch.observation - self.mean).div_(self.spread),
+            next_observation=(batch.next_observation - self.mean).div_(self.spread),
+        )
+        self.critic_gradient(batch, self.noise(len(batch.reward)))
+        self.optimisers["critic"].step()
+        self.critics.refresh()
+        self.targets.master.lerp_(self.critics.master, self.recipe.tau)
+        self.targets.refresh()
+        if with_actor:
+            self.actor_gradient(batch.observation, self.noise(len(batch.reward)))
+            self.optimisers["actor"].step()
+            self.optimisers["temperature"].step()
+            self.actor.refresh()
+
+    def critic_gradient(self, batch: Batch, noise: Tensor) -> None:
+        following = self._sample(batch.next_observation, noise)
+        values, _ = self.targets.forward(torch.cat((batch.next_observation, following.action), 1))
+        value = values.amin(0).add_(self.baseline)
+        value.addcmul_(following.log_probability, self.log_temperature.exp(), value=-1)
+        target = batch.reward.addcmul(batch.discount, value).sub_(self.baseline)
+        values, tape = self.critics.forward(torch.cat((batch.observation, batch.action), 1))
+        slope = values.sub_(target).div_(len(target))
+        self.optimisers["critic"].gradient.copy_(self.critics.parameter_gradient(tape, slope))
+
+    def actor_gradient(self, observation: Tensor, noise: Tensor) -> None:
+        """With u = μ + σ·ε: ∂L/∂u = 2α·a − (1 − a²)·∂Q/∂a, and ∂L/∂log σ = σ·ε·∂L/∂u − α."""
+        action, log_probability, offset, squashed, actor_tape = self._sample(observation, noise)
+        values, tape = self.critics.forward(torch.cat((observation, action), 1))
+        lower = values[0] <= values[1]
+        by_action = self.critics.input_gradient(tape, torch.stack((lower, ~lower)))
+        alpha = self.log_temperature.exp()
+        by_mean = (action.square() - 1).mul_(by_action[:, -self.actions :])
+        by_mean.addcmul_(action, alpha, value=2)
+        by_raw = (by_mean * offset).sub_(alpha).mul_(1 - squashed.square()).mul_(LOG_STD_HALF)
+        slope = torch.cat((by_mean, by_raw), 1).div_(len(action))[None]
+        self.optimisers["actor"].gradient.copy_(self.actor.parameter_gradient(actor_tape, slope))
+        surplus = -log_probability.mean() - self.recipe.entropy * self.actions
+        self.optimisers["temperature"].gradient.copy_(surplus)
+
+    def _sample(self, observation: Tensor, noise: Tensor) -> Sample:
+        output, tape = self.actor.forward(observation)
+        mean, raw = output[0].chunk(2, 1)
+        squashed = raw.contiguous().tanh_()
+        log_std = _log_std(squashed)
+        offset = log_std.exp().mul_(noise)
+        unbounded = mean + offset
+        # −log(1 − tanh² u) = 2·(u + softplus(−2u) − log 2), which stays finite.
+        terms = torch.nn.functional.softplus(-2 * unbounded).add_(unbounded).mul_(2)
+        terms.sub_(log_std).addcmul_(noise, noise, value=-0.5)
+        constant = self.actions * (2 * math.log(2) + 0.5 * math.log(2 * math.pi))
+        log_probability = terms.sum(1, keepdim=True).sub_(constant)
+        return Sample(unbounded.tanh_(), log_probability, offset, squashed, tape)
+
+
+def _log_std(squashed: Tensor) -> Tensor:
+    return (LOG_STD_HALF * squashed).add_(LOG_STD_MIDDLE)

@@ -1,0 +1,44 @@
+"""SAC's settings."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from forlac_core.files import Positive, Schema
+
+Count = Annotated[int, Field(gt=0)]
+Share = Annotated[Positive, Field(le=1)]
+
+
+class Recipe(Schema):
+    hidden: tuple[Count, ...] = (256, 256)
+    batch: Count = 256
+    buffer: Count = 1_000_000
+    random_steps: Count = 5_000
+    discount: Share = 0.99
+    n_step: Count = 1  # rewards summed before the critic is asked
+    tau: Share = 0.005
+    actor_rate: Positive = 1e-3
+    critic_rate: Positive = 1e-3
+    temperature_rate: Positive = 1e-3
+    final_rate: Share = 0.1  # the rates fall to this share over the second half of the run
+    temperature: Positive = 0.2  # at the start
+    entropy: float = -1.0  # target, per action
+    update_every: Count = 1  # environment steps for each critic update
+    actor_every: Count = 2  # critic updates for each actor update
+    normalise: bool = True  # standardise observations, and centre the critics' output
+    bfloat16: bool | None = None  # None: where the processor has it
+
+
+PRESETS = {
+    "default": Recipe(),
+    "paper": Recipe(
+        buffer=100_000,
+        random_steps=100,
+        actor_rate=3e-4,
+        final_rate=1.0,
+        temperature=1.0,
+        actor_every=1,
+        normalise=False,
+    ),
+}

@@ -1,0 +1,1 @@
+"""The MuJoCo robot: plant, events, its node and the viewer."""
