@@ -14,7 +14,7 @@ joints:
   ffoot: {effort: 30, range: [-0.5, 0.5], damping: 1.5, stiffness: 60}
 observation:
   [height, pitch, joint_position, forward_speed, vertical_speed, pitch_rate, joint_velocity]
-control: {share: 0.7, reference_scale: 1.5}
+control: {share: 0.75, reference_scale: 1.5}
 safety: {max_tilt: 1.3, min_height: 0.2, range_margin: 0.8}
 task:
   episode: 10.0

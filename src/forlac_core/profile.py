@@ -57,7 +57,7 @@ class Control(Schema):
     k_reference: Number = 1.0  # 1/rad
     k_position: Number = -1.0  # 1/rad
     k_velocity: Number = 0.0  # s/rad
-    share: Annotated[Positive, Field(le=1)] = 0.7  # the rest is the adaptive law's reserve
+    share: Annotated[Positive, Field(le=1)] = 0.75  # the rest is the adaptive law's reserve
     reference_scale: Positive = 1.5  # rad
 
 

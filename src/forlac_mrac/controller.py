@@ -46,6 +46,7 @@ class Controller:
             self.kalman = KalmanLaw(models, profile.period)
         self._time_ns: int | None = None
         self._fade = 0.0
+        self._remembered = False  # whether the gradient law saw the last command
         self._before = self.gains.copy()
         self.configure({"law": "kalman" if models else "fixed", **(settings or {})})
         self._dither = Dither(n, self.settings["seed"])

@@ -11,7 +11,7 @@ _SPELL = 1.0  # s at one strength
 
 
 class Dither:
-    """Coloured noise. Its strength changes each second, so that the data holds the clean gait too."""
+    """Coloured noise. Its strength changes each second, to cover the gait and its surroundings."""
 
     def __init__(self, joints: int, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 2])
@@ -22,7 +22,7 @@ class Dither:
         """Shape (joints,), with a standard deviation of at most 1."""
         self._left -= elapsed
         if self._left <= 0:
-            self._strength, self._left = max(0.0, self._rng.uniform(-0.3, 1.0)), _SPELL
+            self._strength, self._left = self._rng.uniform(0.2, 1.0), _SPELL
         kept = math.exp(-elapsed / _CORRELATION)
         fresh = self._rng.normal(0.0, math.sqrt(1 - kept**2), len(self._noise))
         self._noise = kept * self._noise + fresh

@@ -1,6 +1,8 @@
-"""Fitting the reference models to logs of a healthy robot."""
+"""Fitting the reference models to runs of a healthy robot.
 
-import math
+A run has one row a sample, with no gaps: [time, θ, θ̇, a, r], shape (samples, 1 + 4·joints).
+"""
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,69 +12,143 @@ import torch
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
 from forlac_core.profile import Profile
-from forlac_mrac.reference_models import LEAST_SPREAD, TAIL, ReferenceModels
-from forlac_mrac.windows import DELAYS, WINDOW, summarise
+from forlac_mrac.reference_models import LEAST_SPREAD, TAIL, ReferenceModels, Weights
+from forlac_mrac.windows import DELAYS, LEAST_WINDOW, summarise
 
 WIDTH = 96
 BATCH = 1024
+LEAST_SECONDS = 60.0
+LEAST_EXCITATION = 0.03  # of the effort limit
+ADVICE = (
+    "Record at least three minutes of the healthy robot running under `law:=fixed dither:=0.3`"
+)
+
+
+def fit(
+    profile: Profile, runs: Sequence[Array], delay: float | None, updates: int, seed: int
+) -> tuple[ReferenceModels, dict[str, Any]]:
+    """The models, and a report of their fit on held-out data. `delay` None estimates it."""
+    seconds = sum(run[-1, 0] - run[0, 0] for run in runs)
+    if seconds < LEAST_SECONDS:
+        raise ForlacError(
+            f"only {seconds:.0f} s of the data are usable, and the fit needs {LEAST_SECONDS:.0f}. "
+            + ADVICE
+        )
+    _check_excitation(profile, runs)
+    motion, delayed = _windows(runs)
+    inputs = motion[:, :3].reshape(len(motion), -1)
+    delay = _likeliest_delay(inputs, delayed) if delay is None else delay
+    commands = _at_delay(delayed, delay)
+    # Neighbouring windows overlap, so whole blocks are held out.
+    held_out = np.arange(len(inputs)) * 100 // len(inputs) % 10 == 5
+    models = ReferenceModels(
+        linear=fit_linear(runs, profile.period),
+        typical=np.sqrt(np.stack([commands**2, *motion[:, [0, 1, 3]].swapaxes(0, 1) ** 2], 2).mean(0)),
+        **_fit_inverse(inputs[~held_out], commands[~held_out], updates, seed),
+    )
+
+    expected = np.empty((held_out.sum(), 2, len(profile.joints)))
+    for window, out in zip(motion[held_out], expected, strict=True):
+        models.expect(window, out)
+    error = expected[:, 0] - commands[held_out]
+    explained = 1 - error.var(0) / commands[held_out].var(0)
+    typical_error = np.median(np.abs(error), 0) * profile.column("effort")
+    return models, {
+        "seconds": round(float(seconds)),
+        "delay": round(delay, 4),
+        "held_out": {
+            name: {"r2": round(float(r2), 3), "median_error": round(float(torque), 2)}
+            for name, r2, torque in zip(profile.names, explained, typical_error, strict=True)
+        },
+    }
 
 
 def fit_linear(runs: Sequence[Array], period: float) -> Array:
-    """Least squares for [B A] of each joint, shape (joints, 2, 3), for one step of `period`.
-
-    Each run has shape (samples, 1 + 4·joints): a log's columns, then the references.
-    """
+    """Least squares for [B A] of each joint, shape (joints, 2, 3), for one step of `period`."""
     now = np.concatenate([run[:-1] for run in runs])
     change = np.concatenate([np.diff(run, axis=0) for run in runs])
     n = now.shape[1] // 4
-    ticks = change[:, :1] / period
     linear = np.empty((n, 2, 3))
     for j in range(n):
         state = [1 + j, 1 + n + j]
-        inputs = now[:, [1 + 3 * n + j, *state]] * ticks
+        inputs = now[:, [1 + 3 * n + j, *state]] * change[:, :1] / period
         linear[j] = np.linalg.lstsq(inputs, change[:, state])[0].T + np.eye(2, 3, 1)
     return linear
 
 
-def windows_of(runs: Sequence[Array], stride: int) -> tuple[Array, Array]:
-    """`motion` (windows, 4, joints) and `commands` (windows, delays, joints), as online."""
+def _check_excitation(profile: Profile, runs: Sequence[Array]) -> None:
+    """Without torque that K0 did not choose, h would learn the policy and not the robot."""
+    position, velocity, command, reference = np.split(np.concatenate(runs)[:, 1:], 4, axis=1)
+    k = profile.control
+    nominal = k.k_reference * reference + k.k_position * position + k.k_velocity * velocity
+    # The median ignores the ticks on which a new reference and its command cross in the record.
+    excitation = 1.48 * np.median(np.abs(command - np.clip(nominal, -k.share, k.share)), 0)
+    for name, size, speed in zip(profile.names, excitation, velocity.std(0), strict=True):
+        if size < LEAST_EXCITATION or speed < 0.01:
+            raise ForlacError(
+                f"too little excitation: {name} has random torque of {size:.1%} of its limit "
+                f"({LEAST_EXCITATION:.0%} needed) and moves at {speed:.2f} rad/s. {ADVICE}"
+            )
+
+
+def _windows(runs: Sequence[Array]) -> tuple[Array, Array]:
+    """A window from each sample on: shapes (windows, 4, joints) and (windows, delays, joints)."""
     spans = []
+    stride = 1 + sum(map(len, runs)) // 500_000
     for run in runs:
         time = run[:, 0]
         first = np.arange(np.searchsorted(time, time[0] + DELAYS[-1] - 1e-9), len(run), stride)
-        last = np.searchsorted(time, time[first] + 0.92 * WINDOW)
-        spans += [(run, a, b) for a, b in zip(first.tolist(), last.tolist()) if b < len(run)]
+        last = np.searchsorted(time, time[first] + LEAST_WINDOW)
+        spans += [(run, a, b) for a, b in np.stack([first, last], 1)[last < len(run)].tolist()]
     n = runs[0].shape[1] // 4
     motion, commands = np.empty((len(spans), 4, n)), np.empty((len(spans), len(DELAYS), n))
-    for i, span in enumerate(spans):
-        summarise(*span, motion[i], commands[i])
+    for i, (run, a, b) in enumerate(spans):
+        summarise(run, a, b, motion[i], commands[i])
     return motion, commands
 
 
-def fit_inverse(inputs: Array, commands: Array, updates: int, seed: int, WIDTH=WIDTH) -> dict[str, Any]:
+def _at_delay(commands: Array, delay: float) -> Array:
+    weights = np.maximum(1 - np.abs(DELAYS - delay) / DELAYS[1], 0)
+    return np.asarray(weights @ commands)
+
+
+def _likeliest_delay(inputs: Array, commands: Array) -> float:
+    """The delay at which the commands best explain the accelerations, in a robust linear fit."""
+    n, some = commands.shape[2], slice(None, None, 1 + len(inputs) // 20_000)
+    state, acceleration = np.split(inputs[some], [2 * n], axis=1)
+
+    def misfit(delay: float) -> float:
+        x = np.column_stack([state, _at_delay(commands[some], delay), np.ones(len(state))])
+        error = np.abs(acceleration - x @ np.linalg.lstsq(x, acceleration)[0])
+        calm = (error / error.mean(0)).sum(1) < n  # leaves the impacts out
+        error = np.abs(acceleration - x @ np.linalg.lstsq(x[calm], acceleration[calm])[0])
+        return float(np.log(np.median(error, 0)).sum())
+
+    return float(min(np.linspace(0, DELAYS[-1], 4 * len(DELAYS) - 3), key=misfit))
+
+
+def _fit_inverse(inputs: Array, commands: Array, updates: int, seed: int) -> dict[str, Weights]:
     """The layers of h, by maximum likelihood under a Student-t error."""
-    n = commands.shape[1]
-    mean, spread = inputs.mean(0), inputs.std(0)
+    n, mean, spread = commands.shape[1], inputs.mean(0), inputs.std(0)
     x = torch.tensor((inputs - mean) / spread, dtype=torch.float32)
     y = torch.tensor(commands, dtype=torch.float32)
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        linear, relu = torch.nn.Linear, torch.nn.ReLU
-        network = torch.nn.Sequential(
-            linear(3 * n, WIDTH), relu(), linear(WIDTH, WIDTH), relu(), linear(WIDTH, 2 * n)
+        first, second, third, skip = layers = torch.nn.ModuleList(
+            torch.nn.Linear(*shape)
+            for shape in ((3 * n, WIDTH), (WIDTH, WIDTH), (WIDTH, 2 * n), (3 * n, 2 * n))
         )
-        skip = linear(3 * n, 2 * n)
-        with torch.no_grad():
+        with torch.no_grad():  # start from the least-squares fit
             skip.weight.zero_()
             skip.weight[:n] = torch.linalg.lstsq(x, y - y.mean(0), driver="gels").solution.T
             skip.bias[:] = torch.cat((y.mean(0), torch.full((n,), -2.0)))
-        parameters = [*network.parameters(), *skip.parameters()]
-        optimiser = torch.optim.AdamW(parameters, weight_decay=0.01, fused=True)
+        optimiser = torch.optim.AdamW(layers.parameters(), weight_decay=0.01, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=updates)
         for _ in range(updates):
             rows = torch.randint(len(x), (BATCH,))
             batch = x[rows]
-            expected, log_spread = (network(batch) + skip(batch)).chunk(2, 1)
+            output = third(second(first(batch).relu()).relu()) + skip(batch)
+            expected, log_spread = output.chunk(2, 1)
             sigma = LEAST_SPREAD + log_spread.exp()
             surprise = ((y[rows] - expected) / sigma).square()
             loss = (sigma.log() + (TAIL + 1) / 2 * (surprise / TAIL).log1p()).mean()
@@ -81,9 +157,8 @@ def fit_inverse(inputs: Array, commands: Array, updates: int, seed: int, WIDTH=W
             optimiser.step()
             schedule.step()
 
-    layers = {"first": network[0], "second": network[2], "third": network[4], "skip": skip}
     arrays = {}
-    for name, layer in layers.items():
+    for name, layer in zip(("first", "second", "third", "skip"), layers, strict=True):
         weight, bias = layer.weight.detach().numpy().T, layer.bias.detach().numpy()
         if name in ("first", "skip"):  # fold the standardisation in
             weight, bias = weight / spread[:, None], bias - (mean / spread) @ weight

@@ -27,7 +27,7 @@ PARAMETERS = (
         live=False,
     ),
     Parameter("law", "kalman", "The adaptive law", choices=LAWS),
-    Parameter("dither", 0.0, "Random torque for identification; 0.2 suits", "of the limit", (0, 0.5)),
+    Parameter("dither", 0.0, "Random torque for identification; 0.3 suits", "of the limit", (0, 0.5)),
     *(
         _per_joint(f"gradient.gamma.{column}", gamma, f"Γ of the {column} gain", "1/tick", 0.01)
         for column, gamma in zip(COLUMNS, (0.0, 0.0, 1e-7, 0.0), strict=True)

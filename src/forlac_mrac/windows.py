@@ -13,6 +13,7 @@ from forlac_core.arrays import Array
 from forlac_mrac.gains import FRICTION_SLOPE
 
 WINDOW = 0.01  # s: long enough that Δθ̇ rises above the noise, short against a stride
+LEAST_WINDOW = 0.92 * WINDOW  # so that jitter does not add a sample
 DELAYS = np.arange(0.0, 0.0101, 0.001)  # s: the actuation delays that are tried
 _RING = 512  # rows: a window and the longest delay, at the highest rate that a profile allows
 
@@ -62,10 +63,6 @@ def _record(row: Array, time: float, position: Array, velocity: Array, command: 
         row[1 + j], row[1 + n + j], row[1 + 2 * n + j] = position[j], velocity[j], command[j]
 
 
-def spans_window(elapsed: float) -> bool:
-    return elapsed >= 0.92 * WINDOW
-
-
 def has_gap(elapsed: float, period: float) -> bool:
     """Whether two samples lie too far apart to integrate between them."""
     return elapsed > max(0.65 * WINDOW, 1.5 * period)
@@ -96,7 +93,7 @@ class Windows:
             self._known = time + DELAYS[-1] - 1e-9  # the commands before the gap are unknown
             self._start = -math.inf
         self._time = time
-        if self._start >= self._known and not spans_window(time - self._start):
+        if self._start >= self._known and time - self._start < LEAST_WINDOW:
             return False
         complete = self._start >= self._known and row - self._first < _RING // 2
         if complete:

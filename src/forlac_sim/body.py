@@ -40,6 +40,9 @@ def load_body(profile: Profile) -> mujoco.MjModel:
                 raise ForlacError(f"profile {profile.name}: {path}: {unknown(what, name, present)}")
 
     model.opt.timestep = body.period
+    # MuJoCo's default dry friction is soft and leads the velocity by 10 ms; Coulomb's does not.
+    # MuJoCo raises this time constant to the least that is stable, two steps.
+    model.dof_solref[:, 0] = 1e-4
     model.opt.iterations = body.iterations or model.opt.iterations
     model.opt.ls_iterations = body.ls_iterations or model.opt.ls_iterations
     off = mujoco.mjtDisableBit
