@@ -11,4 +11,4 @@ task:
   horizon: 5.0
   reward: {forward: 20, effort: 2, tilt: 0}
   disturbances: {position_noise: 0, velocity_noise: 0, delay: 0, jitter: 0, drop: 0, push_rate: 0}
-  recipe: {n_step: 1, update_every: 1}
+  recipe: {n_step: 1, update_every: 2}

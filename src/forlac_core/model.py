@@ -95,7 +95,9 @@ def load_model(profile: Profile, name: str | Path | None = None) -> Model:
     content = read_yaml(folder / MANIFEST)
     check_format(content.get("format"), FORMAT, folder / MANIFEST)
     manifest = validate(Manifest, content, folder / MANIFEST)
-    theirs, ours = (x.model_dump(mode="json") for x in (manifest.trained_for, TrainedFor.of(profile)))
+    theirs, ours = (
+        x.model_dump(mode="json") for x in (manifest.trained_for, TrainedFor.of(profile))
+    )
     if differences := [
         f"{key}: the model has {theirs[key]}, the profile {ours[key]}"
         for key in ours

@@ -73,9 +73,6 @@ class Torso(NamedTuple):
         x, y, z = self.up
         return x * self.vx + y * self.vy + z * self.vz
 
-    def fallen(self, max_tilt: float, min_height: float) -> bool:
-        return self.tilt > max_tilt or self.z < min_height
-
 
 def observe(terms: Sequence[Term], torso: Torso, position: Array, velocity: Array) -> Array:
     """The terms, one after the other. `position` and `velocity` have shape (joints,)."""

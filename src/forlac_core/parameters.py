@@ -16,6 +16,7 @@ from forlac_core.files import Number, explain
 
 Value = bool | int | float | str
 INHERIT = -1.0
+ROS_OWN = ("use_sim_time", "start_type_description_service")  # every node has these
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,12 +11,12 @@ from pydantic import Field, model_validator
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
 from forlac_core.files import NonNegative, Number, Positive, Schema, read_yaml, validate
-from forlac_core.observation import Term
+from forlac_core.observation import Term, Torso
 from forlac_core.resources import find_config
 
 MAX_JOINTS = 256
 MAX_BASES = 8
-JointName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_/-]*$")]
+JointName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 def whole_multiple(long: float, short: float) -> bool:
@@ -67,6 +67,9 @@ class Safety(Schema):
     range_margin: NonNegative = 0.5  # rad past a joint's range
     max_velocity: Positive = 100.0  # rad/s; a faster sample is taken for a bad one
     damping: NonNegative = 0.03  # s/rad: command per velocity after a fault
+
+    def fallen(self, torso: Torso) -> bool:
+        return torso.tilt > self.max_tilt or torso.z < self.min_height
 
 
 class Body(Schema):

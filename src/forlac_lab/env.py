@@ -67,7 +67,7 @@ class LocomotionEnv(gym.Env[Array, np.ndarray]):
         before, self._torso = self._torso, plant.torso()
         self._steps += 1
         speed = (self._torso.x - before.x) / profile.policy_period
-        fallen = self._torso.fallen(profile.safety.max_tilt, profile.safety.min_height)
+        fallen = profile.safety.fallen(self._torso)
         return (
             observe(profile.observation, self._torso, *self._joints),
             self._reward_rate(self._torso, speed) * profile.policy_period,

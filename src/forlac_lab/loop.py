@@ -54,7 +54,7 @@ class ClosedLoop:
             plant.command(effort)
             plant.step()
         self.torso = plant.torso()
-        self.fell = self.fell or self.torso.fallen(safety.max_tilt, safety.min_height)
+        self.fell = self.fell or safety.fallen(self.torso)
 
     def run(self, seconds: float) -> float:
         """Go on for `seconds`, and return the mean forward speed over them, in m/s."""

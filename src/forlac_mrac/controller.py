@@ -12,7 +12,7 @@ from forlac_mrac.dither import Dither
 from forlac_mrac.gains import INNER, OUTER, apply_gains, nominal_gains
 from forlac_mrac.gradient import GradientLaw, Safeguards
 from forlac_mrac.kalman import KalmanLaw
-from forlac_mrac.parameters import COLUMNS, PARAMETERS, QUANTITIES
+from forlac_mrac.parameters import COLUMNS, CONTROLLER, QUANTITIES
 from forlac_mrac.reference_models import ReferenceModels
 
 FADE = 0.25  # s over which the gains move when the law changes or forgets
@@ -31,7 +31,7 @@ class Controller:
     ) -> None:
         n = len(profile.joints)
         self.profile = profile
-        self.settings = Settings(PARAMETERS, profile.names)
+        self.settings = Settings(CONTROLLER, profile.names)
         self.reference: Array = np.zeros(n)  # rad
         self._nominal = nominal_gains(profile)
         self.gains = self._nominal.copy()  # as applied; see `forlac_mrac.gains`

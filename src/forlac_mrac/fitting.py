@@ -19,9 +19,7 @@ WIDTH = 96
 BATCH = 1024
 LEAST_SECONDS = 60.0
 LEAST_EXCITATION = 0.03  # of the effort limit
-ADVICE = (
-    "Record at least three minutes of the healthy robot running under `law:=fixed dither:=0.3`"
-)
+ADVICE = "Record at least three minutes of the healthy robot running under `law:=fixed dither:=0.3`"
 
 
 def fit(
@@ -43,7 +41,9 @@ def fit(
     held_out = np.arange(len(inputs)) * 100 // len(inputs) % 10 == 5
     models = ReferenceModels(
         linear=fit_linear(runs, profile.period),
-        typical=np.sqrt(np.stack([commands**2, *motion[:, [0, 1, 3]].swapaxes(0, 1) ** 2], 2).mean(0)),
+        typical=np.sqrt(
+            np.stack([commands**2, *motion[:, [0, 1, 3]].swapaxes(0, 1) ** 2], 2).mean(0)
+        ),
         **_fit_inverse(inputs[~held_out], commands[~held_out], updates, seed),
     )
 

@@ -62,7 +62,9 @@ def adapt(
         distance += offset**2
     if 0 < safeguards.projection < math.sqrt(distance):
         for k in range(len(gains)):
-            gains[k] = start[k] + (gains[k] - start[k]) * safeguards.projection / math.sqrt(distance)
+            gains[k] = start[k] + (gains[k] - start[k]) * safeguards.projection / math.sqrt(
+                distance
+            )
 
 
 @njit(cache=True)

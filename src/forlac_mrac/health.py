@@ -28,7 +28,9 @@ class Health:
     def __init__(self, profile: Profile, law: KalmanLaw) -> None:
         self._law = law
         effort, one = profile.column("effort"), np.ones(len(profile.joints))
-        nominal = np.stack([one, profile.column("stiffness"), profile.column("damping"), 0 * one], 1)
+        nominal = np.stack(
+            [one, profile.column("stiffness"), profile.column("damping"), 0 * one], 1
+        )
         self._relative = nominal > 0
         # w is a share of the effort limit that helps the command; a loss has the other sign.
         self._unit = np.stack([one, -effort, -effort, -effort], 1) / np.where(nominal, nominal, 1)
@@ -40,43 +42,37 @@ class Health:
         law = self._law
         return self._relative + law.estimate * self._unit, law.uncertainty * np.abs(self._unit)
 
-    def findings(self) -> list[list[Finding]]:
-        """For each joint, one finding a quantity."""
-        values, spreads = self.values()
-        change = np.abs(values - self._relative)
-        scale = self._law.joints["scale"]
-        torque = np.abs(self._law.estimate) * scale[:, 3:] / scale  # at the usual motion
-        notable = np.where(self._relative, change > NOTABLE, torque > NOTABLE_TORQUE)
-        notable &= change > 3 * spreads
-        columns = (array.tolist() for array in (values, spreads, self._relative, notable))
-        return [
-            [
-                Finding(name, f"{value:.0%} of nominal", f"{spread:.1%}", flag)
-                if relative
-                else Finding(name, f"{value:+.1f} {unit}", f"{spread:.2f} {unit}", flag)
-                for name, unit, value, spread, relative, flag in zip(
-                    QUANTITIES, _UNITS, *joint, strict=True
-                )
-            ]
-            for joint in zip(*columns, strict=True)
-        ]
+    def findings(self, joint: int) -> list[Finding]:
+        """One for each quantity."""
+        values, spreads = (array[joint].tolist() for array in self.values())
+        state = self._law.joints[joint]
+        torques = np.abs(state["w"]) * state["scale"][3] / state["scale"]  # at the usual motion
+        findings = []
+        for k, (name, value, spread) in enumerate(zip(QUANTITIES, values, spreads, strict=True)):
+            if self._relative[joint, k]:
+                texts = f"{value:.0%} of nominal", f"{spread:.1%}"
+                notable = abs(value - 1) > max(NOTABLE, 3 * spread)
+            else:
+                texts = f"{value:+.1f} {_UNITS[k]}", f"{spread:.2f} {_UNITS[k]}"
+                notable = torques[k] > NOTABLE_TORQUE and abs(value) > 3 * spread
+            findings.append(Finding(name, *texts, bool(notable)))
+        return findings
 
 
 class Saturation:
-    """How far the law's wish exceeds the effort limit, averaged over some fifty samples."""
+    """How far the law's wish exceeds the effort limit, averaged over the last 200 samples or so."""
 
     def __init__(self, joints: int) -> None:
         self.shortfall = np.zeros(joints)
 
     def add(self, wanted: Array) -> None:
-        self.shortfall += 0.02 * (np.maximum(np.abs(wanted) - 1, 0) - self.shortfall)
+        self.shortfall += 0.005 * (np.maximum(np.abs(wanted) - 1, 0) - self.shortfall)
 
-    @property
-    def spent(self) -> list[bool]:
-        return [bool(value > SPENT) for value in self.shortfall]
+    def spent(self, joint: int) -> bool:
+        return bool(self.shortfall[joint] > SPENT)
 
 
-def summary(findings: list[Finding], spent: bool) -> str:
+def summary(findings: list[Finding], spent: bool = False) -> str:
     """Such as "damping 52% of nominal", or "healthy"."""
     parts = [f"{f.quantity.replace('_', ' ')} {f.value}" for f in findings if f.notable]
     return ", ".join(parts + ["torque reserve spent"] * spent) or "healthy"

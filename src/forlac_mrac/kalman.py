@@ -137,7 +137,9 @@ def _filter(joint: np.void, x: Array, h: float, spread: float, timing: float, px
 
 
 @njit(cache=True)
-def _learn(joints: np.ndarray, delays: np.ndarray, motion: Array, commands: Array, h: Array) -> None:
+def _learn(
+    joints: np.ndarray, delays: np.ndarray, motion: Array, commands: Array, h: Array
+) -> None:
     activity = 0.0
     for j in range(len(joints)):
         activity += (motion[1, j] / joints[j]["speed"]) ** 2

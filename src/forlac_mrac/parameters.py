@@ -14,7 +14,7 @@ def _per_joint(name: str, default: float, text: str, unit: str, most: float) -> 
     return Parameter(name, default, text, unit, (0.0, most), per_joint=True)
 
 
-PARAMETERS = (
+CONTROLLER = (
     ROBOT,
     MODEL,
     SEED,
@@ -27,7 +27,9 @@ PARAMETERS = (
         live=False,
     ),
     Parameter("law", "kalman", "The adaptive law", choices=LAWS),
-    Parameter("dither", 0.0, "Random torque for identification; 0.3 suits", "of the limit", (0, 0.5)),
+    Parameter(
+        "dither", 0.0, "Random torque for identification; 0.3 suits", "of the limit", (0, 0.5)
+    ),
     *(
         _per_joint(f"gradient.gamma.{column}", gamma, f"Γ of the {column} gain", "1/tick", 0.01)
         for column, gamma in zip(COLUMNS, (0.0, 0.0, 1e-7, 0.0), strict=True)

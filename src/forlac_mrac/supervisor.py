@@ -7,7 +7,9 @@ from numba import njit
 
 from forlac_core.arrays import Array
 from forlac_core.observation import Torso
+from forlac_core.profile import Profile
 from forlac_mrac.controller import Controller
+from forlac_mrac.reference_models import ReferenceModels
 
 MAX_REFERENCE = 1e3  # rad; a larger one is taken for a bad message
 _GOOD, _BAD, _OUT_OF_RANGE = -1, -2, 0  # from `_OUT_OF_RANGE` up: the joint's index
@@ -59,11 +61,13 @@ class Supervisor:
         self._zero = np.zeros(len(self._limit))
         self._effort = self._zero
         self._memory = np.full((6, len(self._limit)), np.nan)
-        self._memory[4:] = (profile.column("range") + np.array([-1, 1]) * self._safety.range_margin).T
+        self._memory[4:] = (
+            profile.column("range") + np.array([-1, 1]) * self._safety.range_margin
+        ).T
         self._values = controller.settings
         self._wants_arming = controller.settings["start_enabled"]
         self._now = self._armed_at = 0
-        self._sampled_at: int | None = None  # of the last good sample
+        self.sampled_at: int | None = None  # of the last good sample
         self._referenced_at: int | None = None
         self._fallen = 0  # odometry samples in a row
         self._verdict = _GOOD
@@ -82,14 +86,13 @@ class Supervisor:
 
     def take_torso(self, torso: Torso) -> None:
         if torso.valid:
-            fallen = torso.fallen(self._safety.max_tilt, self._safety.min_height)
-            self._fallen = self._fallen + 1 if fallen else 0
+            self._fallen = self._fallen + 1 if self._safety.fallen(torso) else 0
 
     def enable(self) -> str | None:
         """Ramp in, or return why that is not safe."""
         if self.state is State.STOPPED:
             return "the emergency stop is latched; release it first"
-        if self._sampled_at is None:
+        if self.sampled_at is None:
             return "no usable joint states are arriving"
         obstacle = self._fault()
         if not obstacle and not self.armed:
@@ -109,7 +112,7 @@ class Supervisor:
 
     def lose_states(self) -> None:
         """No good sample has come for too long."""
-        self._sampled_at = None
+        self.sampled_at = None
         if self.armed or self.state is State.DAMPING:
             self._enter(State.LIMP, "the joint states are stale")
 
@@ -118,12 +121,12 @@ class Supervisor:
         elapsed, self._now = (time_ns - self._now) / 1e9, time_ns
         verdict = _screen(position, velocity, elapsed, self._safety.max_velocity, self._memory)
         if verdict == _BAD:
-            self.skipped += self._sampled_at is not None
+            self.skipped += self.sampled_at is not None
             self.controller.interrupt()
-            if self._stale(self._sampled_at):
+            if self._stale(self.sampled_at):
                 self.lose_states()
             return self._effort
-        self._verdict, self._sampled_at = verdict, time_ns
+        self._verdict, self.sampled_at = verdict, time_ns
 
         if self._wants_arming:
             self.enable()
@@ -160,3 +163,17 @@ class Supervisor:
         self.state, self.reason = state, reason
         self._effort, self._wants_arming = self._zero, False
         self.controller.interrupt()
+
+
+def warm_up(profile: Profile, models: ReferenceModels | None) -> None:
+    """Run every compiled function once, on a spare controller, so that no real tick waits."""
+    settings = {
+        "start_enabled": True,
+        "safety.ramp": 0.01,
+        "law": "gradient" if models else "fixed",
+    }
+    spare = Supervisor(Controller(profile, models, settings))
+    middle = profile.column("range").mean(1)
+    for tick in range(int(0.04 / profile.period) + 6):
+        spare.take_reference(middle)
+        spare.tick(round(tick * profile.period * 1e9), middle, 0 * middle)

@@ -70,7 +70,7 @@ class Plant:
         """Put the robot on its feet. Time goes on, and its faults stay."""
         model, data, reset = self.model, self.data, self.profile.task.reset
         self.rng = rng
-        self._line = DelayLine(len(self._joints))
+        self.release()
         mujoco.mj_resetData(model, data)
         data.qpos += rng.uniform(-reset.position_noise, reset.position_noise, model.nq)
         data.qvel += rng.normal(0.0, reset.velocity_noise, model.nv)
@@ -114,6 +114,10 @@ class Plant:
         if lateness is not None:
             limited = np.minimum(np.maximum(effort, self._low), self._high)
             self._line.push(self.time_ns / 1e9 + after + lateness, limited)
+
+    def release(self) -> None:
+        """Drop all torque now, as a driver does when its commands stop."""
+        self._line = DelayLine(len(self._joints))
 
     def step(self) -> None:
         """Advance by one tick."""

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from forlac_core.files import Positive, Schema
 
+EPISODE_COLUMNS = ("step", "seconds", "return", "length", "temperature")  # what training logs
 Count = Annotated[int, Field(gt=0)]
 Share = Annotated[Positive, Field(le=1)]
 

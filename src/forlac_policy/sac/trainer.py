@@ -17,7 +17,6 @@ from forlac_policy.sac.recipe import Recipe
 from forlac_policy.sac.replay import Replay
 
 STATISTICS_EVERY = 1000  # steps
-EPISODE_COLUMNS = ("step", "seconds", "return", "length", "temperature")
 
 
 class Trainer:

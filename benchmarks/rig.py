@@ -1,0 +1,151 @@
+"""Real node processes on a DDS domain of their own, and a real rclpy node to talk to them.
+
+The tests and the benchmarks share this.
+"""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import rclpy
+from rcl_interfaces.srv import GetParameters, SetParameters
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+
+def wait_for(condition, timeout=30.0, what=None):
+    """Return the condition's first true value."""
+    end = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > end:
+            raise TimeoutError(what or "the condition stayed false")
+        time.sleep(0.005)
+    return value
+
+
+def _claim_domain():
+    """A domain that no other rig on this machine has. The socket is the lock."""
+    for domain in random.sample(range(1, 80), 79):
+        lock = socket.socket(socket.AF_UNIX)
+        try:
+            lock.bind(f"\0forlac-domain-{domain}")
+        except OSError:
+            lock.close()
+        else:
+            return domain, lock
+    raise RuntimeError("every DDS domain is taken")
+
+
+class Process(subprocess.Popen):
+    def __init__(self, command, environment, log):
+        self.log = log
+        with log.open("w") as file:
+            super().__init__(
+                command, env=environment, stdout=file, stderr=file, start_new_session=True
+            )
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def wait_for_output(self, text, timeout=60.0):
+        with contextlib.suppress(TimeoutError):
+            wait_for(lambda: text in self.output or self.poll() is not None, timeout)
+        assert text in self.output, f"no {text!r} in:\n{self.output}"
+
+    def children(self):
+        """{node's name: process id}, for a launcher."""
+        found = {}
+        for pid in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+            words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+            if "--ros-args" in words:
+                found[Path(words[words.index("--ros-args") - 1]).name] = int(pid)
+        return found
+
+
+class Rig:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.domain, self._lock = _claim_domain()
+        self.environment = {**os.environ, "ROS_DOMAIN_ID": str(self.domain)}
+        self.environment["OPENBLAS_NUM_THREADS"] = "1"
+        self._processes, self._clients = [], {}
+        self.context = rclpy.Context()
+        rclpy.init(args=[], context=self.context, domain_id=self.domain)
+        self.node = rclpy.create_node("probe", context=self.context, start_parameter_services=False)
+        self._executor = SingleThreadedExecutor(context=self.context)
+        self._executor.add_node(self.node)
+        self._closing = False
+        self._thread = threading.Thread(target=self._spin, daemon=True)
+        self._thread.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._processes:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        self._closing = True
+        self._executor.wake()
+        self._thread.join()
+        self.node.destroy_node()
+        self.context.shutdown()
+        self._lock.close()
+
+    def _spin(self):
+        while not self._closing:
+            self._executor.spin_once()
+
+    def spawn(self, *command):
+        log = self.folder / f"process-{self.domain}-{len(self._processes)}.log"
+        self._processes.append(Process([str(word) for word in command], self.environment, log))
+        return self._processes[-1]
+
+    def forlac(self, *words):
+        return self.spawn(sys.executable, "-m", "forlac_cli", *words)
+
+    def start(self, node, **parameters):
+        """One node alone. In a parameter's name, `__` stands for a dot."""
+        pairs = [f"{k.replace('__', '.')}:={json.dumps(v)}" for k, v in parameters.items()]
+        flags = [word for pair in pairs for word in ("-p", pair)]
+        return self.spawn(sys.executable, "-m", "forlac_cli.node", node, "--ros-args", *flags)
+
+    def collect(self, kind, topic, depth=1000):
+        """A list that grows by each message."""
+        messages = []
+        qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+        self.node.create_subscription(kind, topic, lambda message: messages.append(message), qos)
+        return messages
+
+    def call(self, kind, service, **fields):
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        client = self._clients[service]
+        wait_for(client.service_is_ready, what=f"no {service}")
+        for _ in range(10):  # DDS drops a request that it gets before discovery is mutual
+            future = client.call_async(kind.Request(**fields))
+            with contextlib.suppress(TimeoutError):
+                wait_for(future.done, 2.0)
+                return future.result()
+        raise TimeoutError(f"{service} did not answer")
+
+    def set(self, node, name, value):
+        message = Parameter(name, value=value).to_parameter_msg()
+        return self.call(SetParameters, f"/{node}/set_parameters", parameters=[message]).results[0]
+
+    def get(self, node, name):
+        response = self.call(GetParameters, f"/{node}/get_parameters", names=[name])
+        return parameter_value_to_python(response.values[0])

@@ -1,0 +1,7 @@
+"""The controller and the policy, for your own driver. It starts disarmed."""
+
+from forlac_cli.ros_launch import description
+
+
+def generate_launch_description():
+    return description("hardware")

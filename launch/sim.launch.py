@@ -1,0 +1,7 @@
+"""The simulator, the controller and the policy."""
+
+from forlac_cli.ros_launch import description
+
+
+def generate_launch_description():
+    return description("sim")

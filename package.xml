@@ -1,0 +1,23 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>forlac</name>
+  <version>0.1.0</version>
+  <description>Keeps a learned gait when the robot's joints change: a SAC policy over per-joint adaptive control.</description>
+  <maintainer email="maintainers@forlac.invalid">forlac maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>launch</exec_depend>
+  <exec_depend>launch_ros</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>rosgraph_msgs</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

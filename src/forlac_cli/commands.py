@@ -1,0 +1,147 @@
+"""One function a command. Each imports what it needs, so that none pays for the others."""
+
+import importlib
+import json
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+from forlac_core.errors import ForlacError
+from forlac_core.extras import require, require_ros
+from forlac_core.files import to_yaml
+from forlac_core.model import load_model
+from forlac_core.profile import load_profile
+
+if TYPE_CHECKING:
+    from forlac_lab.workers import Workers
+
+
+def _show(content: dict[str, Any]) -> None:
+    print(to_yaml(content).decode(), end="")
+
+
+def _seeds(given: Namespace, default: int = 1) -> range:
+    return range(given.seed, given.seed + (given.seeds or default))
+
+
+def _workers(given: Namespace) -> "Workers":
+    from forlac_lab.workers import Workers
+
+    return Workers(given.jobs, given.scheduler)
+
+
+def demo(given: Namespace) -> int:
+    from forlac_cli.demo import demo
+
+    return demo(given.out)
+
+
+def run(given: Namespace) -> int:
+    from forlac_cli.run import run
+
+    return run(given.mode, given.pairs)
+
+
+def _client() -> Any:
+    require_ros()
+    from forlac_cli.run import keep_dds_local
+    from forlac_core.ros import client
+
+    keep_dds_local()
+    return client
+
+
+def set(given: Namespace) -> None:
+    _client().set_parameter(given.node, given.name, given.value)
+
+
+def call(given: Namespace) -> None:
+    print(_client().call_service(given.service, given.value and given.value == "true"))
+
+
+def train(given: Namespace) -> None:
+    require("torch", "onnx")
+    from forlac_lab.training import Job, recipe_for, train
+
+    profile, seeds = load_profile(given.robot), _seeds(given)
+    recipe = recipe_for(profile, given.preset, given.pairs)
+    jobs = {
+        given.out / f"seed-{seed}" if len(seeds) > 1 else given.out: Job(
+            profile=profile,
+            recipe=recipe,
+            steps=given.steps,
+            seed=seed,
+            device=given.device,
+            threads=given.threads,
+            sampled=given.preset == "paper",
+        )
+        for seed in seeds
+    }
+    train(jobs, _workers(given), resume=given.resume, overwrite=given.overwrite)
+    for folder in jobs:
+        print(f"{folder}: next, forlac identify --robot {given.robot} --model {folder}")
+
+
+def identify(given: Namespace) -> None:
+    require("torch")
+    from forlac_lab import identification
+
+    profile = load_profile(given.robot)
+    model = load_model(profile, given.model)
+    out = given.out or model.folder
+    taken = any(out.glob("*")) if out != model.folder else model.reference_models
+    if taken and not given.overwrite:
+        raise ForlacError(f"{out} has a model already; give a new --out, or --overwrite")
+    fitting = {"updates": given.updates, "seed": given.seed}
+    if given.bag:
+        model = identification.from_bag(profile, model, given.bag, given.pairs, **fitting)
+    else:
+        model = identification.from_simulation(profile, model, given.duration, **fitting)
+    model.save(out)
+    _show({"folder": str(out), **model.manifest.identification})
+
+
+def evaluate(given: Namespace) -> None:
+    from forlac_lab.evaluation import describe, evaluate
+    from forlac_sim.events import load_events
+
+    profile = load_profile(given.robot)
+    model, events = load_model(profile, given.model), load_events(given.events, profile.names)
+    settings = {"law": given.law, **given.pairs}
+    result = evaluate(
+        profile, model, settings, events, given.duration, _seeds(given), _workers(given)
+    )
+    print(json.dumps(result) if given.json else describe(result))
+
+
+def reproduce(given: Namespace) -> None:
+    options = {}
+    if given.name == "q-learning":
+        options = {"speed_bonus": given.speed_bonus}
+    elif given.name == "cheetah":
+        require("torch", "onnx", "dm_control")
+        options = {
+            "seeds": _seeds(given, default=20),
+            "steps": given.steps,
+            "deployment": given.deployment,
+            "workers": _workers(given),
+        }
+    study = importlib.import_module(f"forlac_lab.studies.{given.name.replace('-', '_')}")
+    _show(study.run(given.out, **options))
+
+
+def plot(given: Namespace) -> None:
+    from forlac_lab.plots import plot_bag
+
+    out = given.out or given.bag.resolve().with_suffix(".png")
+    plot_bag(given.bag, given.pairs, out)
+    print(out)
+
+
+def animate(given: Namespace) -> None:
+    from forlac_lab.animation import animate
+    from forlac_sim.events import load_events
+
+    profile = load_profile(given.robot)
+    model, events = load_model(profile, given.model), load_events(given.events, profile.names)
+    animate(profile, model, events, given.duration, given.out)
+    print(given.out)

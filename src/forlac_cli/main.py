@@ -1,0 +1,137 @@
+"""The `forlac` command's arguments. The work is in `commands`, imported only when needed."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from forlac_core.errors import ForlacError
+
+
+def _above_zero(kind: type) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not 0 < (value := kind(text)) < float("inf"):
+            raise argparse.ArgumentTypeError(f"should be above zero (got {text})")
+        return value
+
+    return number
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**31 - 10**6:
+        raise argparse.ArgumentTypeError(f"should be a whole number from 0 to 2e9 (got {text})")
+    return int(text)
+
+
+def _steps(text: str) -> int:
+    return int(_above_zero(float)(text) + 0.5) or 1  # takes 1e6
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, separator, value = text.partition(":=")
+    if not (name and separator):
+        raise argparse.ArgumentTypeError(f"should be NAME:=VALUE (got {text})")
+    return name, value
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="forlac", description="Keep a learned gait when the robot's joints change."
+    )
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    count, seconds = _above_zero(int), _above_zero(float)
+
+    def command(name: str, text: str, *shared: str) -> Callable[..., Any]:
+        add = commands.add_parser(name, help=text, description=text).add_argument
+        if "robot" in shared:
+            add("--robot", default="cheetah", help="a shipped profile's name, or a path")
+        if "model" in shared:
+            add("--model", help="the model folder (default: the profile's own)")
+        if "seeds" in shared:
+            add("--seed", type=_seed, default=0, help="the first seed")
+            add("--seeds", type=count, help="how many seeds")
+            add("--jobs", type=count, help="local processes (default: one a core)")
+            add("--scheduler", metavar="ADDRESS", help="use this Dask cluster")
+        return add
+
+    add = command("demo", "Run the three nodes through a fault, and draw what happened.")
+    add("--out", type=Path, default=Path("out/demo"))
+
+    add = command("run", "Start the nodes, with no ROS install.")
+    add("mode", choices=("sim", "hardware"))
+    add("pairs", nargs="*", type=_pair, metavar="NAME:=VALUE", help="launch arguments")
+
+    add = command("set", "Set a parameter of a running node.")
+    add("node")
+    add("name")
+    add("value")
+
+    add = command("call", "Call a service of a running node, such as `controller/enable true`.")
+    add("service")
+    add("value", nargs="?", choices=("true", "false"))
+
+    add = command("train", "Train a policy, and write a model folder.", "robot", "seeds")
+    add("--steps", type=_steps, default=1_000_000)
+    add("--out", type=Path, required=True)
+    add("--preset", choices=("default", "paper"), default="default")
+    add("--device", default="cpu", help="cpu or cuda")
+    add("--threads", type=count, default=1, help="for each seed")
+    add("--resume", action="store_true", help="go on from the checkpoint in --out")
+    add("--overwrite", action="store_true", help="replace the run in --out")
+    add("pairs", nargs="*", type=_pair, metavar="NAME:=VALUE", help="changes to the recipe")
+
+    add = command("identify", "Fit a model's reference models.", "robot", "model")
+    add("--bag", type=Path, help="fit to this ROS 2 bag, not to simulation")
+    add("--out", type=Path, help="write a new model folder (default: add to the model's own)")
+    add("--duration", type=seconds, default=600.0, help="simulated seconds to fit to")
+    add("--updates", type=count, default=20_000, help="of the network")
+    add("--seed", type=_seed, default=0)
+    add("--overwrite", action="store_true", help="replace reference models that exist")
+    add("pairs", nargs="*", type=_pair, metavar="TOPIC:=NAME", help="the bag's topic names")
+
+    add = command("evaluate", "Run the closed loop in one process.", "robot", "model", "seeds")
+    add("--law", choices=("fixed", "gradient", "kalman"), default="kalman")
+    add("--events", default="none", help="a shipped events file's name, or a path")
+    add("--duration", type=seconds, default=20.0, help="simulated seconds")
+    add("--json", action="store_true", help="print one JSON object")
+    add("pairs", nargs="*", type=_pair, metavar="NAME:=VALUE", help="gains, noise, delay")
+
+    add = command("reproduce", "Reproduce a study from the literature.", "seeds")
+    add("name", choices=("second-order", "wing-rock", "q-learning", "cheetah"))
+    add("--out", type=Path, required=True)
+    add("--speed-bonus", type=float, default=0.0, help="q-learning: reward for moving fast")
+    add("--steps", type=_steps, default=1_000_000, help="cheetah: of training")
+    add("--deployment", type=_steps, default=1_000_000, help="cheetah: steps after training")
+
+    add = command("plot", "Draw a recorded run.")
+    add("bag", type=Path)
+    add("--out", type=Path, help="the PNG (default: beside the bag)")
+    add("pairs", nargs="*", type=_pair, metavar="TOPIC:=NAME", help="the bag's topic names")
+
+    add = command("animate", "Film one fault under `fixed` and `kalman`.", "robot", "model")
+    add("--events", default="animation", help="a shipped events file's name, or a path")
+    add("--duration", type=seconds, default=8.0, help="simulated seconds")
+    add("--out", type=Path, required=True, help="a .gif or .webp file")
+    return root
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    root = parser()
+    # argparse takes positionals in one run only, and pairs may stand among the options.
+    arguments, rest = root.parse_known_args(argv)
+    if rest and not (hasattr(arguments, "pairs") and all(":=" in word for word in rest)):
+        root.error(f"unrecognized arguments: {' '.join(rest)}")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the arrays are too small to gain
+    try:
+        pairs = [*getattr(arguments, "pairs", ()), *(word.split(":=", 1) for word in rest)]
+        arguments.pairs = dict(pairs)
+        from forlac_cli import commands
+
+        return getattr(commands, arguments.command)(arguments) or 0
+    except (ForlacError, OSError) as error:
+        print(f"forlac: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

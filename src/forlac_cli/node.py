@@ -1,0 +1,55 @@
+"""The process around a node: signals, errors and the exit status.
+
+Run as `python -m forlac_cli.node NAME --ros-args ...`, or through the package's executables.
+"""
+
+import importlib
+import os
+import signal
+import sys
+
+from forlac_core.errors import ForlacError
+from forlac_core.extras import require_ros
+
+NODES = {
+    "simulator": ("forlac_sim.node", "SimulatorNode"),
+    "controller": ("forlac_mrac.node", "ControllerNode"),
+    "policy": ("forlac_policy.node", "PolicyNode"),
+    "viewer": ("forlac_sim.viewer", "ViewerNode"),
+    "recorder": ("forlac_lab.recorder", "RecorderNode"),
+}
+LAUNCHER = "FORLAC_LAUNCHER"  # set to its process id, so that no node outlives it
+
+
+def main(name: str) -> int:
+    # Before the slow imports, so that an early Ctrl-C gives no traceback either.
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    launcher = int(os.environ.get(LAUNCHER, 0))
+    watched = launcher if launcher == os.getppid() or not os.path.exists(f"/proc/{launcher}") else 0
+
+    def stopping() -> bool:
+        return bool(signals) or (watched != 0 and os.getppid() != watched)
+
+    try:
+        require_ros()
+        import rclpy
+        from rclpy.signals import SignalHandlerOptions
+
+        module, kind = NODES[name]
+        node_class = getattr(importlib.import_module(module), kind)
+        # rclpy's own handlers would close the context before the last, zero command is sent.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            node_class().run(stopping)
+        finally:
+            rclpy.try_shutdown()
+    except ForlacError as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

@@ -1,0 +1,64 @@
+"""The launch description that `launch/*.launch.py` return."""
+
+import difflib
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    OpaqueFunction,
+    Shutdown,
+    TimerAction,
+)
+from launch_ros.actions import Node
+
+from forlac_cli.wiring import Mode, Process, arguments, plan
+from forlac_core.errors import ForlacError
+
+
+def description(mode: Mode) -> LaunchDescription:
+    # An empty default means "not given", so that the parameter file can speak.
+    declared = [
+        DeclareLaunchArgument(p.name, default_value="", description=p.text) for p in arguments(mode)
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=_actions, args=[mode])])
+
+
+def _actions(context: LaunchContext, mode: Mode) -> list[Any]:
+    # A launch file that includes this one passes its own arguments down too. Those are left
+    # alone, but a near miss of one of ours is passed on, to be refused as a misspelling.
+    ours = [parameter.name for parameter in arguments(mode)]
+    given = {
+        name: value
+        for name, value in context.launch_configurations.items()
+        if isinstance(value, str)
+        and value
+        and (name.startswith("joints.") or difflib.get_close_matches(name, ours, cutoff=0.85))
+    }
+    launch = plan(mode, given)
+    actions: list[Any] = [
+        Node(
+            package="forlac",
+            executable=node.name,
+            arguments=node.arguments,
+            additional_env=launch.environment,
+            output="screen",
+            on_exit=lambda event, context, node=node: _on_exit(node, event.returncode, context),
+        )
+        for node in launch.nodes
+    ]
+    if launch.rqt:
+        actions.append(ExecuteProcess(cmd=launch.rqt, output="screen"))
+    if launch.timeout:
+        actions.append(TimerAction(period=launch.timeout, actions=[Shutdown(reason="duration")]))
+    return actions
+
+
+def _on_exit(node: Process, status: int, context: LaunchContext) -> list[Any]:
+    if context.is_shutdown or node.on_exit == "go on":
+        return []
+    if node.on_exit == "finish" and status == 0:
+        return [Shutdown(reason="duration")]
+    # Only an exception makes `ros2 launch` end with a status other than zero.
+    raise ForlacError(f"{node.name} ended with status {status}")

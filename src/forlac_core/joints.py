@@ -1,0 +1,84 @@
+"""Between a driver's joints and the profile's: names, order, signs and offsets.
+
+Every topic speaks in the driver's terms, and all the maths in the profile's.
+"""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from forlac_core.arrays import Array
+from forlac_core.profile import Profile
+from forlac_core.wire import JointStateDecoder, JointStateEncoder
+
+STATE, REFERENCE, COMMAND = ("position", "velocity"), ("position",), ("effort",)
+
+
+class _Convention:
+    """driver's value = sign · ours + offset, where only positions have an offset."""
+
+    def __init__(self, profile: Profile, fields: Sequence[str]) -> None:
+        self._sign, offset = profile.column("sign"), profile.column("offset")
+        self._offsets = [offset * (field == "position") for field in fields]
+        self._same = bool((self._sign == 1).all() and not offset.any())
+
+    def to_driver(self, arrays: Sequence[Array]) -> Sequence[Array]:
+        if self._same:
+            return arrays
+        return [self._sign * x + offset for x, offset in zip(arrays, self._offsets, strict=True)]
+
+    def from_driver(self, arrays: list[Array]) -> list[Array]:
+        if self._same:
+            return arrays
+        return [self._sign * (x - offset) for x, offset in zip(arrays, self._offsets, strict=True)]
+
+
+class JointWriter(_Convention):
+    def __init__(self, profile: Profile, fields: Sequence[str]) -> None:
+        super().__init__(profile, fields)
+        self._encoder = JointStateEncoder(profile.driver_names, fields)
+
+    def write(self, stamp_ns: int, *arrays: Array) -> bytes:
+        return self._encoder.encode(stamp_ns, *self.to_driver(arrays))
+
+
+class JointReader(_Convention):
+    """Gathers the profile's joints from messages in any order, with others among them, or split."""
+
+    def __init__(self, profile: Profile, fields: Sequence[str]) -> None:
+        super().__init__(profile, fields)
+        self._decoder = JointStateDecoder(fields)
+        self._ours = {name: index for index, name in enumerate(profile.driver_names)}
+        self._match = functools.lru_cache(maxsize=256)(self._find)
+        self._parts = np.zeros((len(fields), len(self._ours)))
+        self._waiting = set(self._ours.values())
+        self.last_names: tuple[str, ...] = ()
+
+    @property
+    def missing(self) -> list[str]:
+        """The joints that the next sample still waits for."""
+        return [name for name, index in self._ours.items() if index in self._waiting]
+
+    def read(self, data: bytes) -> tuple[int, list[Array]] | None:
+        """Take a message. Once every joint has come, return the stamp [ns] and the fields.
+
+        A field that the driver left empty reads as NaN.
+        """
+        stamp_ns, names, arrays = self._decoder.decode(data)
+        self.last_names = names
+        theirs, ours = self._match(names)
+        size = len(names)
+        arrays = [x[theirs] if len(x) == size else np.full(len(ours), np.nan) for x in arrays]
+        if len(ours) < len(self._ours):
+            self._parts[:, ours] = arrays
+            self._waiting.difference_update(ours)
+            if self._waiting:
+                return None
+            arrays, self._waiting = list(self._parts.copy()), set(self._ours.values())
+        return stamp_ns, self.from_driver(arrays)
+
+    def _find(self, names: tuple[str, ...]) -> tuple[np.ndarray, list[int]]:
+        found = {self._ours[name]: at for at, name in enumerate(names) if name in self._ours}
+        ours = sorted(found)
+        return np.array([found[index] for index in ours], dtype=np.intp), ours

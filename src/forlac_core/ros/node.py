@@ -1,0 +1,185 @@
+"""What the nodes share: parameters, subscriptions, diagnostics and the main loop."""
+
+import gc
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import (
+    FloatingPointRange,
+    IntegerRange,
+    ParameterDescriptor,
+    SetParametersResult,
+)
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.parameter import Parameter as RosParameter
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from forlac_core.errors import ForlacError
+from forlac_core.parameters import ROBOT, ROS_OWN, Parameter, Settings
+from forlac_core.profile import load_profile
+from forlac_core.wire import BadMessage
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+Report = tuple[str, bytes, str, Mapping[str, object]]  # name, level, message, values
+
+
+class RobotNode(Node):
+    """A node with a profile, and parameters that are declared once as `Parameter`."""
+
+    def __init__(self, name: str, declared: Iterable[Parameter]) -> None:
+        # Declaring the overrides is the public way to see them all, the misspelt ones too.
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        given = {
+            k: p.value for k, p in self.get_parameters_by_prefix("").items() if k not in ROS_OWN
+        }
+        self.profile = load_profile(ROBOT.parse(given.get("robot", ROBOT.default)))
+        self.settings = Settings(declared, self.profile.names)
+        self.settings.update(given)
+        for key in given:
+            self.undeclare_parameter(key)
+        declarations = [
+            (k, self.settings[k], _describe(p)) for k, p in self.settings.declared.items()
+        ]
+        self.declare_parameters("", declarations, ignore_override=True)
+        self.add_pre_set_parameters_callback(self._parse)
+        self.add_on_set_parameters_callback(self._judge)
+        self.add_post_set_parameters_callback(self._apply)
+        self._refusal = ""
+
+        self.finished = False
+        self.log = self.get_logger()
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._quiet_until: dict[str, float] = {}
+        self._began = time.monotonic()
+
+    def check(self, changes: Mapping[str, Any]) -> None:
+        """Raise `ForlacError` to refuse parameters that are within their ranges."""
+
+    def configure(self, changes: Mapping[str, Any]) -> None:
+        """Act on parameters that were accepted."""
+
+    def close(self) -> None:
+        """Runs last, whatever ends the node."""
+
+    def turn(self, executor: SingleThreadedExecutor) -> None:
+        """One turn of the main loop. It must return often, so that the node can be stopped."""
+        executor.spin_once()
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        executor = SingleThreadedExecutor()
+        executor.add_node(self)
+        gc.freeze()  # a full collection of the start-up's objects would stall the loop for 50 ms
+        try:
+            while not (self.finished or stopping()):
+                self.turn(executor)
+        finally:
+            self.close()
+
+    def listen(self, kind: type, topic: str, callback: Callable[[bytes], None]) -> None:
+        """Take serialised messages. Best effort matches every publisher, and never holds one up."""
+
+        def take(data: bytes) -> None:
+            try:
+                callback(data)
+            except BadMessage as error:
+                self.complain(topic, f"cannot be read: {error}")
+
+        qos = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
+        self.create_subscription(kind, topic, take, qos, raw=True)
+
+    def every(self, seconds: float, callback: Callable[[], None]) -> None:
+        """A timer that does not depend on `/clock`."""
+        self.create_timer(seconds, callback, clock=self._steady)
+
+    def complain(self, topic: str, problem: str) -> None:
+        """Warn about a topic now and then, once the other nodes have had time to start."""
+        now = time.monotonic()
+        if now >= self._quiet_until.get(topic, self._began + 2.5):
+            self._quiet_until[topic] = now + 5
+            self.log.warning(f"{self.resolve_topic_name(topic)} {problem}")
+
+    def missing(self, topic: str, joints: Sequence[str] = (), seen: Sequence[str] = ()) -> None:
+        """Name an input that is not arriving, and the likely causes."""
+        if not self.count_publishers(self.resolve_topic_name(topic)):
+            self.complain(
+                topic,
+                "has no publisher. Is its node running, with the same ROS_DOMAIN_ID, namespace "
+                f"and discovery range? If the topic has another name, pass {topic}:=NAME",
+            )
+        elif set(joints) - set(seen) and seen:
+            self.complain(
+                topic,
+                f"lacks the joints {', '.join(j for j in joints if j not in seen)}; its last "
+                f"message had {', '.join(seen[:12])}. Set each joint's driver_name in the profile",
+            )
+        else:
+            self.complain(
+                topic,
+                "has a publisher, but nothing usable arrives. Is that node paused or waiting for "
+                "an input? Is the message type right, and are all its values there and finite?",
+            )
+
+    def diagnose(self, reports: Iterable[Report]) -> None:
+        message = DiagnosticArray()
+        message.header.stamp = self.get_clock().now().to_msg()
+        owner = self.get_fully_qualified_name().lstrip("/")
+        message.status = [
+            DiagnosticStatus(
+                level=level,
+                name=f"{owner}: {name}",
+                message=text,
+                hardware_id=self.profile.name,
+                values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+            )
+            for name, level, text, values in reports
+        ]
+        self._diagnostics.publish(message)
+
+    def _parse(self, parameters: list[RosParameter]) -> list[RosParameter]:
+        """Bring values to their declared type: `ros2 param set` sends 1e-7 as a string."""
+        self._refusal, parsed = "", []
+        for parameter in parameters:
+            name, value = parameter.name, parameter.value
+            if name in self.settings.declared:
+                try:
+                    value = self.settings.parse(name, value)
+                    self.check({name: value})
+                except ForlacError as error:
+                    # The old value passes rclpy's own checks, so that `_judge` can give the reason.
+                    self._refusal, value = str(error), self.settings[name]
+            parsed.append(RosParameter(name, value=value))
+        return parsed
+
+    def _judge(self, _: list[RosParameter]) -> SetParametersResult:
+        return SetParametersResult(successful=not self._refusal, reason=self._refusal)
+
+    def _apply(self, parameters: list[RosParameter]) -> None:
+        changes = {
+            p.name: p.value
+            for p in parameters
+            if p.name in self.settings.declared and p.value != self.settings[p.name]
+        }
+        self.settings.update(changes)
+        self.configure(changes)
+
+
+def _describe(parameter: Parameter) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(
+        description=f"{parameter.text} [{parameter.unit}]" if parameter.unit else parameter.text,
+        additional_constraints=f"one of {', '.join(parameter.choices)}"
+        if parameter.choices
+        else "",
+        read_only=not parameter.live,
+    )
+    if parameter.range and isinstance(parameter.default, float):
+        low, high = map(float, parameter.range)
+        descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+    elif parameter.range:
+        first, last = map(int, parameter.range)
+        descriptor.integer_range = [IntegerRange(from_value=first, to_value=last, step=1)]
+    return descriptor

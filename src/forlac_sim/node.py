@@ -1,0 +1,189 @@
+"""The `simulator` node: joint_commands in; joint_states, odom and /clock out.
+
+Free-running, it is also the example of a driver that docs/hardware.md describes.
+"""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from nav_msgs.msg import Odometry
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
+from std_srvs.srv import SetBool, Trigger
+
+from forlac_core.errors import ForlacError
+from forlac_core.joints import COMMAND, STATE, JointReader, JointWriter
+from forlac_core.ros.node import ERROR, OK, RobotNode
+from forlac_core.wire import encode_odometry, encode_time
+from forlac_sim.events import AMOUNT, NOMINAL, WHOLE_BODY, Event, load_events
+from forlac_sim.imperfections import Imperfections
+from forlac_sim.parameters import SIMULATOR
+from forlac_sim.plant import Plant, UnstableSimulation
+
+_REPEAT = 0.05  # s after which an unanswered state goes out again
+_MOST_BEHIND = 0.02  # s; after a longer stall the clock slips instead of catching up
+
+
+class SimulatorNode(RobotNode):
+    def __init__(self) -> None:
+        super().__init__("simulator", SIMULATOR)
+        profile, settings = self.profile, self.settings
+        self._lockstep = settings["lockstep"]
+        if self._lockstep and settings["rate"] not in (0, profile.rates.controller):
+            raise ForlacError("rate: lock-step runs at the profile's rate; set lockstep:=false")
+        self.check(settings.values)
+        self._plant = Plant(profile, settings["rate"])
+        events = load_events(settings["events"], profile.names)
+        self._plant.start(np.random.default_rng(settings["seed"]), events)
+        self._faults = {kind: np.full(len(profile.joints), NOMINAL[kind]) for kind in AMOUNT}
+        self.configure(settings.values)
+
+        self._reader, self._writer = JointReader(profile, COMMAND), JointWriter(profile, STATE)
+        self._states = self.create_publisher(JointState, "joint_states", 1)
+        self._odometry = self.create_publisher(Odometry, "odom", 1)
+        self._time = self.create_publisher(Clock, "/clock", 1)
+        self._fallen_topic = self.create_publisher(Bool, "~/fallen", 1)
+        self.listen(JointState, "joint_commands", self._on_command)
+        self.create_service(Trigger, "~/reset", self._on_reset)
+        self.create_service(SetBool, "~/pause", self._on_pause)
+        self.every(_REPEAT, self._watch)
+        self.every(1.0, self._diagnose)
+
+        self._step_ns = profile.ticks_per_step * round(1e9 * profile.period)
+        self._answered = self._resetting = self._fallen = False
+        self._tick_time = self._sent_time = time.monotonic()  # on the wall clock
+        self._commanded_at = -math.inf  # in simulated time
+        self._mark = (0.0, self._plant.torso().x)  # time and place of the last status line
+        self._sample()
+
+    def check(self, changes: Mapping[str, Any]) -> None:
+        if changes.get("speed") == 0 and not self._lockstep:
+            raise ForlacError("speed: 0, as fast as possible, needs lock-step")
+
+    def configure(self, changes: Mapping[str, Any]) -> None:
+        settings, plant, names = self.settings, self._plant, self.profile.names
+        plant.imperfections = Imperfections(**{k: settings[k] for k in Imperfections.model_fields})
+        for kind, before in self._faults.items():
+            name, over = f"fault.{kind}", settings["fault.over"]
+            if kind in WHOLE_BODY:
+                if settings[name] != before[0]:
+                    plant.timeline.add(Event.of(kind, settings[name], plant.time, None, over))
+                before[:] = settings[name]
+                continue
+            amounts = settings.of_joints(name)[:, 0]
+            for amount in np.unique(amounts[amounts != before]):
+                chosen = [
+                    names[j] for j in np.flatnonzero((amounts == amount) & (amounts != before))
+                ]
+                joints = None if chosen == names else chosen
+                plant.timeline.add(Event.of(kind, amount, plant.time, joints, over))
+            before[:] = amounts
+
+    def turn(self, executor: SingleThreadedExecutor) -> None:
+        if self.settings["paused"] or (self._lockstep and not self._answered):
+            executor.spin_once()
+            return
+        speed = self.settings["speed"]
+        now = time.monotonic()
+        due = self._tick_time + self._plant.period_ns / 1e9 / speed if speed else now
+        if now < due or not self._lockstep:  # even when late, take the command that has come
+            executor.spin_once(min(max(due - now, 0.0), _REPEAT))
+        if time.monotonic() >= due:
+            self._tick_time = due if now - due < _MOST_BEHIND else now
+            self._advance()
+
+    def _on_command(self, data: bytes) -> None:
+        sample, plant = self._reader.read(data), self._plant
+        if not sample or not np.isfinite(effort := sample[1][0]).all():
+            return
+        if not self._lockstep:
+            # The torque starts when the command arrived, partway through the tick.
+            late = (time.monotonic() - self._tick_time) * self.settings["speed"]
+            plant.command(effort, min(late, plant.period_ns / 1e9))
+        elif sample[0] == plant.time_ns and not self._answered:
+            plant.command(effort)
+            self._answered = True
+        self._commanded_at = plant.time
+
+    def _advance(self) -> None:
+        plant, settings = self._plant, self.settings
+        if plant.time - self._commanded_at > settings["command_timeout"]:
+            plant.release()
+        try:
+            plant.step()
+        except UnstableSimulation as error:
+            self.diagnose([("robot", ERROR, str(error), {})])
+            raise
+        self._answered = False
+        self._sample()
+        while plant.timeline.started:
+            event = plant.timeline.started.pop(0)
+            self.log.info(f"{event.at:5.1f} s  event: {event}")
+        self.finished = 0 < settings["duration"] <= plant.time
+
+    def _sample(self) -> None:
+        """Measure and publish. Odometry and the clock go out at the policy's rate."""
+        plant = self._plant
+        stamp, slow = plant.time_ns, plant.time_ns % self._step_ns < plant.period_ns
+        if slow and self._resetting:
+            plant.reset(plant.rng)
+            self._resetting, self._mark = False, (plant.time, plant.torso().x)
+        self._messages = [(self._states, self._writer.write(stamp, *plant.joints()))]
+        if not self._lockstep and self.settings["drop"] > plant.rng.random():
+            self._messages = []
+        if slow:
+            torso = plant.torso()
+            self._messages += [
+                (self._odometry, encode_odometry(stamp, torso)),
+                (self._time, encode_time(stamp)),
+            ]
+        self._publish()
+        if slow:
+            self._report(torso.x, self.profile.safety.fallen(torso))
+
+    def _publish(self) -> None:
+        for publisher, message in self._messages:
+            publisher.publish(message)
+        self._sent_time = time.monotonic()
+
+    def _report(self, x: float, fallen: bool) -> None:
+        now, (then, place) = self._plant.time, self._mark
+        if fallen and not self._fallen:
+            self.log.warning(f"{now:5.1f} s  the robot has fallen. Call `reset`, then `enable`")
+        self._fallen = fallen
+        if now - then >= max(1.0, now // 600 * 10) - 1e-6:  # a long run reports less often
+            self.log.info(f"{now:5.1f} s  {(x - place) / (now - then):5.2f} m/s")
+            self._mark = now, x
+
+    def _watch(self) -> None:
+        # A repeat makes up for a lost message, and for a node that started later.
+        waiting = self._lockstep and (self.settings["paused"] or not self._answered)
+        if waiting and time.monotonic() - self._sent_time >= _REPEAT:
+            self._publish()
+        if not self.settings["paused"] and (
+            time.monotonic() - self._tick_time > 1
+            if waiting
+            else self._plant.time - self._commanded_at > 1
+        ):
+            self.missing("joint_commands", self._reader.missing, self._reader.last_names)
+
+    def _diagnose(self) -> None:
+        self._fallen_topic.publish(Bool(data=self._fallen))
+        level, text = (ERROR, "fallen") if self._fallen else (OK, "upright")
+        self.diagnose([("robot", level, text, {"time": self._plant.time})])
+
+    def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._resetting = True
+        response.success, response.message = True, "the robot stands up at the next policy step"
+        return response
+
+    def _on_pause(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        self.set_parameters([Parameter("paused", value=request.data)])
+        response.success, response.message = True, "paused" if request.data else "running"
+        return response

@@ -1,0 +1,33 @@
+import hypothesis
+import pytest
+
+from forlac_core.model import load_model
+from forlac_core.profile import load_profile
+from forlac_mrac.reference_models import ReferenceModels
+
+hypothesis.settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def cheetah():
+    return load_profile("cheetah")
+
+
+@pytest.fixture(scope="session")
+def model(cheetah):
+    return load_model(cheetah)
+
+
+@pytest.fixture(scope="session")
+def models(model):
+    return ReferenceModels.of(model)
+
+
+@pytest.fixture
+def rig(tmp_path):
+    pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
+    from rig import Rig
+
+    with Rig(tmp_path) as rig:
+        yield rig
