@@ -1,12 +1,168 @@
 """`forlac demo`: the three nodes meet three faults, beside the same seed under `fixed`."""
 
-import tempfile
+import contextlib
+import itertools
+import os
+import signal
+import socket
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from forlac_cli.run import run
 from forlac_core.errors import ForlacError
 from forlac_core.model import load_model
-from forlac_core.profile import load_profile
-from forlac_sim.events import load_events
+from forlac_core.profile import Profile, load_profile
+from forlac_lab.loop import ClosedLoop
+from forlac_lab.plots import HEALTH, Curve, draw_health, draw_speed, read_curves, save
+from forlac_mrac.health import Health
+from forlac_sim.events import NOMINAL, Event, Timeline, load_events
 
-DURATION, SEED = 30, 0
+ROBOT, EVENTS, DURATION, SEED = "cheetah", "demo", 30, 0
+_RUN_UP = 4.0  # s that the robot needs to reach its speed
+_DOMAINS = range(85, 102)  # the highest whose ports Linux does not hand out at random
+
+Curves = Mapping[str, Curve]
+Phase = tuple[float, float, str]  # start, end, the fault
+
+
+def demo(out: Path) -> int:
+    profile = load_profile(ROBOT)
+    events = load_events(EVENTS, profile.names)
+    out.mkdir(parents=True, exist_ok=True)
+    bag = next(p for n in itertools.count(1) if not os.path.lexists(p := out / f"bag-{n}"))
+    if status := _run_nodes(bag):
+        return status
+    try:
+        recorded = read_curves(bag, {})
+    except ForlacError as error:
+        raise ForlacError(f"the run ended early: {error}") from None
+    if {"odom", *HEALTH.values()} - {*recorded} or recorded["odom"].time[-1] < DURATION - 1:
+        raise ForlacError(f"the run ended early; `forlac plot {bag}` draws what there is")
+
+    print("\nThe same seed again, with no adaptation...", flush=True)
+    laws = {"fixed": simulate(profile, events, "fixed", DURATION), "kalman": recorded}
+    phases = _phases(events)
+    print(summary(laws, phases))
+    draw(laws, profile, events, phases, out / "demo.png")
+    print(f"\nPicture: {out / 'demo.png'}\nBag:     {bag}")
+    return 0
+
+
+def _run_nodes(bag: Path) -> int:
+    handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    arguments = {"robot": ROBOT, "events": EVENTS, "duration": DURATION, "seed": SEED}
+    with own_domain(_DOMAINS) as domain:
+        print(f"Running the nodes for {DURATION} s, with ROS_DOMAIN_ID={domain}", flush=True)
+        try:
+            return run("sim", {name: str(v) for name, v in (arguments | {"record": bag}).items()})
+        finally:
+            for number, handler in handlers.items():  # so that Ctrl-C works on what follows
+                signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def own_domain(domains: Iterable[int]) -> Iterator[str]:
+    """Set ROS_DOMAIN_ID, unless the user has, to one that nothing on this machine uses."""
+    if chosen := os.environ.get("ROS_DOMAIN_ID"):
+        yield chosen
+        return
+    for domain in domains:
+        # DDS gives each domain 250 ports. Its first participants take the 10th, 12th and so on,
+        # and the last one serves as a lock against other demos.
+        first = 7400 + 250 * domain
+        with socket.socket(type=socket.SOCK_DGRAM) as lock:
+            try:
+                lock.bind(("127.0.0.1", first + 249))
+                for port in range(first + 10, first + 74, 2):
+                    with socket.socket(type=socket.SOCK_DGRAM) as trial:
+                        trial.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+            os.environ["ROS_DOMAIN_ID"] = str(domain)
+            try:
+                yield str(domain)
+            finally:
+                del os.environ["ROS_DOMAIN_ID"]
+            return
+    raise ForlacError("found no free DDS domain; set ROS_DOMAIN_ID")
+
+
+def simulate(profile: Profile, events: Sequence[Event], law: str, duration: float) -> Curves:
+    """What a bag of the nodes would hold: in lock-step they follow the same trajectory."""
+    loop = ClosedLoop(profile, load_model(profile), {"law": law})
+    loop.start(SEED, events)
+    assert loop.controller.kalman  # it estimates under every law
+    health = Health(profile, loop.controller.kalman)
+    times, torsos, estimates = [], [], []
+    while True:
+        times.append(loop.plant.time)
+        torsos.append([[loop.torso.forward_speed, loop.torso.x]])
+        estimates.append(np.stack(health.values(), -1))
+        if loop.plant.time >= duration:
+            break
+        loop.step()
+    time, values = np.array(times), np.array(estimates)
+    curves = {t: Curve(time, values[:, :, k], profile.names) for k, t in enumerate(HEALTH.values())}
+    return curves | {"odom": Curve(time, np.array(torsos), ["torso"])}
+
+
+def _phases(events: Sequence[Event]) -> list[Phase]:
+    """Each fault lasts until the next; the events that undo one go unnamed."""
+    faults = [event for event in events if event.amount != NOMINAL[event.kind]]
+    edges = [_RUN_UP, *(event.at for event in faults), DURATION]
+    return list(zip(edges[:-1], edges[1:], ["healthy", *map(str, faults)], strict=True))
+
+
+def summary(laws: Mapping[str, Curves], phases: Sequence[Phase]) -> str:
+    lines = [f"\n{'Mean speed [m/s]':<44}" + "".join(f"{law:>8}" for law in laws)]
+    for start, end, fault in phases:
+        line = f"{start:3.0f} to {end:2.0f} s  {fault:<32}"
+        for curves in laws.values():
+            time, values, _ = curves["odom"]
+            span = np.clip([start, end], time[0], time[-1])
+            line += f"{np.diff(np.interp(span, time, values[:, 0, 1]))[0] / np.ptp(span):8.2f}"
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def draw(
+    laws: Mapping[str, Curves],
+    profile: Profile,
+    events: Sequence[Event],
+    phases: Sequence[Phase],
+    out: Path,
+) -> None:
+    figure = Figure(figsize=(14, 9.5), layout="constrained")
+    grid = figure.subplots(5, 2, sharex=True, sharey="row", height_ratios=[2, 1, 1, 1, 1])
+    time, truth = _truth(profile, events)
+    notes = {"fixed": "estimates, but does not adapt", "kalman": "adapts (three ROS 2 nodes)"}
+    for (law, curves), (top, *below) in zip(laws.items(), grid.T, strict=True):
+        draw_speed(top, curves["odom"])
+        heading = f"{law}: {notes[law]}"
+        top.text(0.5, 1.16, heading, transform=top.transAxes, ha="center", size=13, weight="bold")
+        for axes, (quantity, topic) in zip(below, HEALTH.items(), strict=True):
+            draw_health(axes, curves[topic], profile.names, quantity)
+            axes.plot(time, truth[quantity], "k--", linewidth=1)
+        for start, _, fault in phases[1:]:
+            place = top.get_xaxis_transform()
+            top.text(start + 0.2, 0.97, fault, transform=place, size=8, va="top", color="C3")
+            for axes in (top, *below):
+                axes.axvline(start, color="C3", linewidth=0.8, alpha=0.6)
+        below[-1].set(xlabel="time [s]", xlim=(0, DURATION))
+    grid[0, 0].set_ymargin(0.14)  # room for the faults' names
+    true = Line2D([], [], color="black", linestyle="--", linewidth=1, label="true value")
+    save(figure, profile.names, out, [true])
+
+
+def _truth(profile: Profile, events: Sequence[Event]) -> tuple[list[float], dict[str, list[float]]]:
+    """What the simulator did to the first joint; the demo's faults strike all alike."""
+    timeline, now = Timeline(profile.names, events), {str(k): v for k, v in NOMINAL.items()}
+    time, states = np.linspace(0, DURATION, 20 * DURATION + 1).tolist(), []
+    for moment in time:
+        now = now | {kind: amounts[0] for kind, amounts in timeline.advance(moment).items()}
+        states.append(now)
+    return time, {quantity: [state[quantity] for state in states] for quantity in HEALTH}

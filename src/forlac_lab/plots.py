@@ -1,0 +1,202 @@
+"""`forlac plot`: a picture of a bag. The demo draws with the same panels."""
+
+import functools
+import io
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from forlac_core.arrays import Array
+from forlac_core.errors import ForlacError
+from forlac_core.files import write_atomic
+from forlac_core.wire import JointStateDecoder, decode_odometry
+from forlac_lab.bags import BagClock, Decoder, decode_state, read_bag
+from forlac_mrac.parameters import QUANTITIES
+from forlac_mrac.supervisor import State
+
+HEALTH = {quantity: f"controller/health/{quantity}" for quantity in QUANTITIES}
+_FIELDS = {
+    "joint_states": ("position",),
+    "joint_references": ("position",),
+    "joint_commands": ("effort",),
+    "controller/error": ("position",),
+    "controller/saturation": ("position",),
+    **dict.fromkeys(HEALTH.values(), ("position", "velocity")),
+}
+_SMOOTH = 1.0  # s: a few strides
+_CLOSE_UP = 1.0  # s
+_POINTS = 2000  # of a smoothed curve
+
+
+class Curve(NamedTuple):
+    """`odom` has the one name "torso", with the fields forward speed and x."""
+
+    time: Array  # s
+    values: Array  # (samples, names, fields); NaN where a message lacked the name
+    names: Sequence[str]
+
+
+class _AnyJoints:
+    """Decodes with no profile: a joint gets its column when it first appears."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self._decoder = JointStateDecoder(fields)
+        self.names: dict[str, int] = {}
+
+    def __call__(self, data: bytes) -> tuple[int, Array] | None:
+        stamp, names, arrays = self._decoder.decode(data)
+        if not names or len(arrays[0]) != len(names):
+            return None
+        columns = [self.names.setdefault(name, len(self.names)) for name in names]
+        row = np.full((len(self.names), len(arrays)), np.nan)
+        for field, values in enumerate(arrays):
+            row[columns, field] = values if len(values) == len(names) else np.nan
+        return stamp, row.ravel()
+
+
+def _decode_torso(data: bytes) -> tuple[int, Array] | None:
+    stamp, torso = decode_odometry(data)
+    return (stamp, np.array([torso.forward_speed, torso.x])) if torso.valid else None
+
+
+def read_curves(bag: Path, topics: Mapping[str, str]) -> dict[str, Curve]:
+    """Whichever of the drawable topics the bag has, on one time axis."""
+    joints = {topic: _AnyJoints(fields) for topic, fields in _FIELDS.items()}
+    decoders: dict[str, Decoder] = {**joints, "odom": _decode_torso}
+    found = read_bag(bag, topics, decoders | {"controller/state": decode_state}, ())
+    if not found:
+        raise ForlacError(f"{bag}: its messages hold nothing to draw")
+    clock = BagClock(max(found.values(), key=lambda s: (s.well_stamped, len(s.stamp))))
+    curves = {}
+    for topic, series in found.items():
+        names = list(joints[topic].names) if topic in joints else ["torso"]
+        values = np.where(np.abs(series.values) < 1e12, series.values, np.nan)
+        curves[topic] = Curve(
+            clock.place(series), values.reshape(len(values), len(names), -1), names
+        )
+    return curves
+
+
+def _smoothed(time: Array, values: Array) -> tuple[Array, Array]:
+    """Moving means of the finite values, shape (points, columns); NaN in a gap."""
+    grid = np.linspace(time[0], time[-1], _POINTS)
+    half = max(_SMOOTH, grid[1] - grid[0]) / 2
+    first, last = np.searchsorted(time, [grid - half, grid + half])
+    sums, counts = (
+        np.cumsum(np.vstack([np.zeros(values.shape[1]), x]), 0)
+        for x in (np.nan_to_num(values), np.isfinite(values))
+    )
+    with np.errstate(invalid="ignore"):
+        return grid, (sums[last] - sums[first]) / (counts[last] - counts[first])
+
+
+def _lines(axes: Axes, curve: Curve, order: Sequence[str], line: str = "-") -> None:
+    """A line for each joint. Its place in `order` gives it the same colour in every panel."""
+    for name, values in zip(curve.names, curve.values.swapaxes(0, 1), strict=True):
+        colour, there = f"C{order.index(name)}", np.isfinite(values[:, 0])
+        time, (value, *spread) = curve.time[there], values[there].T
+        axes.plot(time, value, line, color=colour, linewidth=1)
+        for sigma in spread:
+            limits = axes.dataLim.frozen()  # the wide band before any evidence sets no scale
+            axes.fill_between(time, value - 2 * sigma, value + 2 * sigma, fc=colour, alpha=0.12)
+            axes.dataLim.set(limits)
+
+
+def draw_speed(axes: Axes, odom: Curve) -> None:
+    axes.plot(*_smoothed(odom.time, odom.values[:, :, 0]), color="black")
+    axes.update_datalim([(odom.time[0], 0)])
+    _label(axes, f"Forward speed, mean over {_SMOOTH:g} s", "m/s")
+
+
+def draw_health(axes: Axes, curve: Curve, order: Sequence[str], quantity: str) -> None:
+    _lines(axes, curve, order)
+    # A healthy joint should look flat, so the scale always leaves room for a real change.
+    unit, room = ("N·m", (-2, 2)) if quantity == "dry_friction" else ("× nominal", (0.7, 1.3))
+    axes.update_datalim([(curve.time[0], value) for value in room])
+    _label(axes, f"{quantity.replace('_', ' ').capitalize()}, estimate ± 2σ", unit)
+
+
+def _draw_rms(axes: Axes, curve: Curve, order: Sequence[str], title: str, unit: str) -> None:
+    time, squares = _smoothed(curve.time, curve.values[:, :, 0] ** 2)
+    _lines(axes, Curve(time, np.sqrt(np.abs(squares))[..., None], curve.names), order)
+    axes.update_datalim([(time[0], 0), (time[0], 0.1)])
+    _label(axes, f"{title}, RMS over {_SMOOTH:g} s", unit)
+
+
+def _draw_state(axes: Axes, curve: Curve) -> None:
+    axes.step(curve.time, curve.values[:, 0, 0], where="post", color="black")
+    axes.set_yticks(list(State), [state.name.lower() for state in State])
+    axes.set_ylim(-0.5, len(State) - 0.5)
+    _label(axes, "Controller state", "")
+
+
+def _draw_close_up(axes: Axes, curves: Mapping[str, Curve], order: Sequence[str]) -> None:
+    lines = {
+        t: line for t, line in (("joint_states", "-"), ("joint_references", ":")) if t in curves
+    }
+    end = min(curves[topic].time[-1] for topic in lines)
+    for topic, line in lines.items():
+        time, values, names = curves[topic]
+        shown = (end - _CLOSE_UP <= time) & (time <= end)
+        if order[0] in names:
+            joint = values[shown][:, [names.index(order[0])]]
+            _lines(axes, Curve(time[shown], joint, order[:1]), order, line)
+    _label(axes, f"{order[0]} at the end: angle (solid), reference (dotted)", "rad")
+
+
+def _label(axes: Axes, title: str, unit: str) -> None:
+    axes.set_title(title, loc="left", fontsize="medium")
+    axes.set_ylabel(unit)
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def save(figure: Figure, order: Sequence[str], out: Path, extra: Sequence[Line2D] = ()) -> None:
+    """Add the joints' legend, and write a PNG."""
+    handles = [Line2D([], [], color=f"C{j}", label=name) for j, name in enumerate(order)]
+    if handles or extra:
+        figure.legend(
+            handles=[*handles, *extra], loc="outside lower center", ncols=8, frameon=False
+        )
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    write_atomic(out, picture.getvalue())
+
+
+def plot_bag(bag: Path, topics: Mapping[str, str], out: Path) -> None:
+    curves = read_curves(bag, topics)
+    order = list(dict.fromkeys(n for t in _FIELDS if t in curves for n in curves[t].names))
+    rms = functools.partial(_draw_rms, order=order)
+    drawers: dict[str, Callable[[Axes, Curve], None]] = {
+        "odom": draw_speed,
+        "controller/error": functools.partial(rms, title="Tracking error", unit="rad"),
+        "joint_commands": functools.partial(rms, title="Torque", unit="N·m"),
+        "controller/saturation": functools.partial(
+            rms, title="Torque lacking", unit="of the limit"
+        ),
+        "controller/state": _draw_state,
+        **{t: functools.partial(draw_health, order=order, quantity=q) for q, t in HEALTH.items()},
+    }
+    shown = [topic for topic in drawers if topic in curves]
+    close_up = "joint_states" in curves or "joint_references" in curves
+    count = len(shown) + close_up
+    columns = 1 if count <= 5 else 2
+    rows = -(-count // columns)
+    figure = Figure(figsize=(4 + 5 * columns, 0.9 + 1.9 * rows), layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    panels = [figure.add_subplot(grid[k % rows, k // rows]) for k in range(count)]
+    for axes, topic in zip(panels, shown, strict=False):
+        if axes is not panels[0]:
+            axes.sharex(panels[0])
+        drawers[topic](axes, curves[topic])
+    if close_up:
+        _draw_close_up(panels[-1], curves, order)
+    for axes in (panels[rows - 1], panels[-1]):
+        axes.set_xlabel("time [s]")
+    figure.suptitle(bag.resolve().name, parse_math=False)
+    save(figure, order, out)

@@ -1,0 +1,114 @@
+"""The `recorder` node: forlac's topics into an MCAP bag that survives a crash."""
+
+import bisect
+import contextlib
+import functools
+import importlib
+import os
+import time
+from collections.abc import Mapping
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, cast
+
+from mcap.data_stream import RecordBuilder
+from mcap.records import DataEnd, Footer
+from mcap.writer import MCAP0_MAGIC
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rosbags.interfaces import Connection
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer, WriterError
+from rosbags.rosbag2.storage_mcap import McapWriter
+from rosbags.typesys import Stores, get_typestore
+
+from forlac_core.errors import ForlacError
+from forlac_core.ros.node import RobotNode
+from forlac_lab.bags import TOPICS
+from forlac_lab.parameters import RECORDER
+
+_TURN = 0.05  # s between visits to the queues
+_FLUSH = 1.0  # s: what a crash may lose
+# Best effort matches every publisher and never holds one up. The depth rides out a slow disk.
+_QOS = QoSProfile(depth=5000, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class RecorderNode(RobotNode):
+    def __init__(self) -> None:
+        super().__init__("recorder", RECORDER)
+        if not self.settings["folder"]:
+            raise ForlacError("folder: name a new folder for the bag")
+        folder = Path(self.settings["folder"]).expanduser()
+        try:
+            self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
+            self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+            self._writer.open()
+        except WriterError:
+            raise ForlacError(f"{folder} exists already; record into a new folder") from None
+        except OSError as error:
+            raise ForlacError(f"{folder}: {error.strerror}") from None
+
+        self._held: list[tuple[int, Connection, bytes]] = []
+        self._written_ns, self._flushed = 0, 0.0
+        self._inputs = []
+        types = get_typestore(Stores.ROS2_JAZZY)
+        for topic, kind in TOPICS.items():
+            module, _, name = kind.replace("/", ".").rpartition(".")
+            message = getattr(importlib.import_module(module), name)
+            resolved = self.resolve_topic_name(topic)
+            connection = self._writer.add_connection(resolved, kind, typestore=types)
+            hold = functools.partial(self._hold, connection)
+            self._inputs.append(self.create_subscription(message, topic, hold, _QOS, raw=True))
+        self.log.info(f"recording into {folder}")
+
+    def turn(self, executor: SingleThreadedExecutor) -> None:
+        time.sleep(_TURN)
+        self._save(last=False)
+        executor.spin_once(0)  # for the parameter services
+
+    def close(self) -> None:
+        self._save(last=True)
+
+    def _hold(self, connection: Connection, data: bytes, info: Mapping[str, Any]) -> None:
+        # Not every middleware notes the time of arrival.
+        arrival = info["received_timestamp"] or info["source_timestamp"] or time.time_ns()
+        self._held.append((min(arrival, time.time_ns()), connection, data))
+
+    def _save(self, last: bool) -> None:
+        began = time.time_ns()
+        # The executor would build a wait set for every message, at many times the cost.
+        for source in self._inputs:
+            with source.handle:
+                while taken := source.handle.take_message(source.msg_type, True):
+                    source.callback(*taken)
+        # What came during this visit waits for the next, so that the topics stay in order.
+        held = sorted(self._held, key=itemgetter(0))
+        ready = len(held) if last else bisect.bisect(held, began, key=itemgetter(0))
+        self._held = held[ready:]
+        if not self._writer.storage:
+            return
+        try:
+            for arrival, connection, data in held[:ready]:
+                self._written_ns = max(self._written_ns, arrival)
+                self._writer.write(connection, self._written_ns, data)
+            if last:
+                self._writer.close()
+            elif ready and time.monotonic() > self._flushed + _FLUSH:
+                _flush(cast(McapWriter, self._writer.storage))
+                self._flushed = time.monotonic()
+        except OSError as error:
+            # The node stays: its end would end the run, and a full disk should not stop a robot.
+            self.log.error(f"the recording stops here: {self._writer.path}: {error.strerror}")
+            with contextlib.suppress(OSError):
+                self._writer.abort()
+
+
+def _flush(file: McapWriter) -> None:
+    """Leave a complete MCAP file behind, with an ending that the next chunk overwrites."""
+    if file.chunk.msgs:
+        file.close_chunk()
+    records = RecordBuilder()
+    DataEnd(data_section_crc=0).write(records)
+    Footer(summary_start=0, summary_offset_start=0, summary_crc=0).write(records)
+    length = file.bio.write(records.end() + MCAP0_MAGIC)
+    file.bio.flush()
+    file.bio.seek(-length, os.SEEK_CUR)
