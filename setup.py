@@ -4,14 +4,21 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-SHARED = [
-    *Path("launch").glob("*.launch.py"),
-    *Path("config").rglob("*.*"),
-    *Path("models").glob("*/manifest.yaml"),
-    *Path("models").glob("*/policy.onnx"),
-    *Path("models").glob("*/reference_models.npz"),
-    Path("package.xml"),
-]
+# `colcon build --symlink-install` runs a link to this file, from a folder that lacks the rest.
+ROOT = Path(__file__).resolve().parent
+SHARED = (
+    "package.xml",
+    "launch/*.launch.py",
+    "config/**/*.*",
+    "models/*/manifest.yaml",
+    "models/*/policy.onnx",
+    "models/*/reference_models.npz",
+)
+
+
+def files(*patterns: str) -> list[Path]:
+    return sorted(path.relative_to(ROOT) for pattern in patterns for path in ROOT.glob(pattern))
+
 
 setup(
     name="forlac",
@@ -22,12 +29,12 @@ setup(
     packages=find_packages("src"),
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/forlac"]),
-        ("lib/forlac", sorted(map(str, Path("nodes").iterdir()))),
-        *((str("share/forlac" / path.parent), [str(path)]) for path in sorted(SHARED)),
+        ("lib/forlac", [str(path) for path in files("nodes/*")]),
+        *((str("share/forlac" / path.parent), [str(path)]) for path in files(*SHARED)),
     ],
     entry_points={"console_scripts": ["forlac = forlac_cli.main:main"]},
     python_requires=">=3.11",
-    install_requires=Path("requirements.txt").read_text().split(),
+    install_requires=(ROOT / "requirements.txt").read_text().split(),
     extras_require={
         "ros": [
             "ros-rclpy[fastrtps]",

@@ -1,6 +1,7 @@
 """The launch description that `launch/*.launch.py` return."""
 
 import difflib
+import sys
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
@@ -15,28 +16,44 @@ from launch_ros.actions import Node
 
 from forlac_cli.wiring import Mode, Process, arguments, plan
 from forlac_core.errors import ForlacError
+from forlac_core.parameters import Parameter
 
 
 def description(mode: Mode) -> LaunchDescription:
     # An empty default means "not given", so that the parameter file can speak.
     declared = [
-        DeclareLaunchArgument(p.name, default_value="", description=p.text) for p in arguments(mode)
+        DeclareLaunchArgument(p.name, default_value="", description=_help(p))
+        for p in arguments(mode)
     ]
     return LaunchDescription([*declared, OpaqueFunction(function=_actions, args=[mode])])
 
 
-def _actions(context: LaunchContext, mode: Mode) -> list[Any]:
-    # A launch file that includes this one passes its own arguments down too. Those are left
-    # alone, but a near miss of one of ours is passed on, to be refused as a misspelling.
+def _help(parameter: Parameter) -> str:
+    unit = f" [{parameter.unit}]" if parameter.unit else ""
+    choices = f": {', '.join(parameter.choices)}" if parameter.choices else ""
+    return f"{parameter.text}{unit}{choices}"
+
+
+def _given(context: LaunchContext, mode: Mode) -> dict[str, str]:
+    """The arguments that are meant for us, misspelt ones too, so that `plan` refuses those."""
     ours = [parameter.name for parameter in arguments(mode)]
-    given = {
+    direct = {"forlac", f"{mode}.launch.py"} <= set(sys.argv)
+
+    def meant(name: str) -> bool:
+        if direct:
+            return not name.startswith("launch-prefix")  # options of `ros2 launch` itself
+        # A launch file that includes this one passes its own arguments down too.
+        return name.startswith("joints.") or any(difflib.get_close_matches(name, ours, 1, 0.85))
+
+    return {
         name: value
         for name, value in context.launch_configurations.items()
-        if isinstance(value, str)
-        and value
-        and (name.startswith("joints.") or difflib.get_close_matches(name, ours, cutoff=0.85))
+        if isinstance(value, str) and value and meant(name)
     }
-    launch = plan(mode, given)
+
+
+def _actions(context: LaunchContext, mode: Mode) -> list[Any]:
+    launch = plan(mode, _given(context, mode))
     actions: list[Any] = [
         Node(
             package="forlac",

@@ -1,0 +1,122 @@
+"""A film of the same fault and seed under two laws, side by side."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import io
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from matplotlib import font_manager
+from PIL import Image, ImageDraw, ImageFont
+
+from forlac_core.errors import ForlacError
+from forlac_core.files import write_atomic
+from forlac_core.model import Model
+from forlac_core.profile import Profile
+from forlac_sim.events import Event
+
+if TYPE_CHECKING:
+    from forlac_lab.loop import ClosedLoop
+
+MAX_DURATION = 120.0  # s; every frame is held in memory
+_LAWS = ("fixed", "kalman")
+_WIDTH, _HEIGHT, _BAND, _GAP = 360, 180, 28, 4  # pixels: a view, a line of text, between views
+_FRAME = 0.04  # s, rounded to whole steps of the policy
+_SPEED_WINDOW = 1.0  # s; several strides
+_COLOURS = 32
+_PAPER, _INK, _ALERT = "#1c2128", "#ffffff", "#ffb454"
+_FORMATS: dict[str, dict[str, Any]] = {
+    ".gif": {"format": "GIF"},
+    ".webp": {"format": "WEBP", "quality": 70, "method": 2},
+}
+
+
+def animate(
+    profile: Profile, model: Model, events: Sequence[Event], duration: float, out: Path
+) -> None:
+    """Write `duration` seconds, at their true speed, as a GIF or a WebP by the suffix of `out`."""
+    suffix = out.suffix.lower()
+    if suffix not in _FORMATS:
+        raise ForlacError(f"{out}: should end in {' or '.join(_FORMATS)}")
+    if duration > MAX_DURATION:
+        raise ForlacError(f"duration: should be at most {MAX_DURATION:g} s (got {duration:g})")
+    with _opengl():  # importing MuJoCo loads the back end that MUJOCO_GL names
+        from forlac_lab.loop import ClosedLoop
+
+    loops = [ClosedLoop(profile, model, {"law": law}) for law in _LAWS]
+    for loop in loops:
+        loop.start(0, events)
+    period = max(1, round(_FRAME / profile.policy_period)) * profile.policy_period
+    frames = list(_frames(loops, period, max(1, round(duration / period))))
+    if suffix == ".gif":
+        frames = _on_one_palette(frames)
+    stream = io.BytesIO()
+    options = _FORMATS[suffix] | {"duration": round(1000 * period), "loop": 0}
+    frames[0].save(stream, save_all=True, append_images=frames[1:], **options)
+    write_atomic(out, stream.getvalue())
+
+
+def _frames(loops: Sequence[ClosedLoop], period: float, count: int) -> Iterator[Image.Image]:
+    import mujoco
+
+    from forlac_sim.scene import Scene
+
+    scene, camera = Scene(loops[0].profile), mujoco.MjvCamera()
+    scene.follow(camera, distance=2.4)
+    font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), 15)
+    size = len(loops) * (_WIDTH + _GAP) - _GAP, _HEIGHT + 2 * _BAND
+    window = max(1, round(_SPEED_WINDOW / period))
+    speeds = [collections.deque[float](maxlen=window) for _ in loops]
+    scene.model.vis.global_.offwidth, scene.model.vis.global_.offheight = _WIDTH, _HEIGHT
+    with _opengl():
+        renderer = mujoco.Renderer(scene.model, _HEIGHT, _WIDTH)
+    with renderer:
+        for _ in range(count):
+            frame = Image.new("RGB", size, _PAPER)
+            draw = ImageDraw.Draw(frame)
+            for index, (law, loop, recent) in enumerate(zip(_LAWS, loops, speeds, strict=True)):
+                recent.append(loop.run(period))
+                scene.pose(loop.torso, loop.plant.joints()[0])
+                renderer.update_scene(scene.data, camera)
+                left = index * (_WIDTH + _GAP)
+                frame.paste(Image.fromarray(renderer.render()), (left, _BAND))
+                speed = "fell" if loop.fell else f"{sum(recent) / len(recent):.1f} m/s"
+                draw.text((left + 10, _BAND / 2), f"law: {law}", _INK, font, "lm")
+                draw.text((left + _WIDTH - 10, _BAND / 2), speed, _INK, font, "rm")
+            plant, middle = loops[0].plant, size[1] - _BAND / 2
+            started = plant.timeline.started
+            latest = ", ".join(str(event) for event in started if event.at == started[-1].at)
+            draw.text((10, middle), f"{plant.time:.1f} s", _INK, font, "lm")
+            text, colour = (latest, _ALERT) if latest else ("healthy", _INK)
+            draw.text((size[0] / 2, middle), text, colour, font, "mm")
+            yield frame
+
+
+@contextlib.contextmanager
+def _opengl() -> Iterator[None]:
+    """Turn a failure to start OpenGL into advice."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # GLFW's, which come before the same failure
+            yield
+    except Exception as error:  # each back end has its own kinds
+        raise ForlacError(
+            f"cannot render with MUJOCO_GL={os.environ.get('MUJOCO_GL', '')!r}. With no display, "
+            "set MUJOCO_GL=egl, or MUJOCO_GL=osmesa (Debian and Ubuntu: libosmesa6). "
+            f"MuJoCo says: {error}"
+        ) from None
+
+
+def _on_one_palette(frames: Sequence[Image.Image]) -> list[Image.Image]:
+    """With few colours and no dither, a GIF has long runs and stores only what moved."""
+    first, last = frames[0], frames[-1]
+    sample = Image.new("RGB", (first.width, 2 * first.height))
+    sample.paste(first)
+    sample.paste(last, (0, first.height))
+    palette = sample.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
+    return [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]

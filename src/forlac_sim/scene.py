@@ -1,0 +1,77 @@
+"""A profile's body posed for the eye, with no physics. The viewer and the animation share this."""
+
+import mujoco
+import numpy as np
+
+from forlac_core.arrays import Array
+from forlac_core.observation import Torso
+from forlac_core.profile import Profile
+from forlac_sim.body import body_of, load_body
+
+_FLOOR_PATTERN = 2.0  # m; a finer one would seem to stand still or run backwards at speed
+_FLOOR_CONTRAST = 0.2  # of the model's own, so that the robot stands out
+_SKY = (176, 200, 222)  # flat, since a gradient breaks into bands in a GIF
+
+
+class Scene:
+    def __init__(self, profile: Profile) -> None:
+        self.model = model = load_body(profile)
+        self.data = mujoco.MjData(model)
+        self._angles = [model.joint(name).qposadr[0] for name in profile.names]
+        self._torso = model.body(body_of(profile).torso).id
+        root = model.body(model.body_rootid[self._torso])
+        # Root joints other than a free one stay at rest, and the body itself is moved instead.
+        # That needs no inverse kinematics, and shows a planar robot that is out of its plane.
+        self._root = root.pos, root.quat
+        if root.jntnum[0] and model.jnt_type[root.jntadr[0]] == mujoco.mjtJoint.mjJNT_FREE:
+            pose = self.data.joint(root.jntadr[0]).qpos
+            self._root = pose[:3], pose[3:]
+
+        mujoco.mj_forward(model, self.data)
+        body = model.body_rootid[model.geom_bodyid] == root.id
+        offsets = self.data.geom_xpos[body] - self.data.subtree_com[self._torso]
+        reach = np.linalg.norm(offsets, axis=1) + model.geom_rbound[body]
+        self._radius = float(reach.max(initial=0.1))
+        self._dress()
+
+    def pose(self, torso: Torso | None, position: Array) -> None:
+        """Take joint angles [rad] in the profile's order. With no `torso`, the root stays put."""
+        model, data = self.model, self.data
+        data.qpos[self._angles] = position
+        if torso:
+            # The torso need not be the root: root = wanted · (torso as seen from the root)⁻¹.
+            place, turn = self._root
+            place[:], turn[:] = 0, (1, 0, 0, 0)
+            mujoco.mj_kinematics(model, data)
+            inverse = np.empty(3), np.empty(4)
+            mujoco.mju_negPose(*inverse, data.xpos[self._torso], data.xquat[self._torso])
+            wanted = np.array([torso.qw, torso.qx, torso.qy, torso.qz])
+            mujoco.mju_normalize4(wanted)
+            mujoco.mju_mulPose(place, turn, np.array(torso[:3]), wanted, *inverse)
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+
+    def follow(self, camera: mujoco.MjvCamera, distance: float) -> None:
+        """Make `camera` track the torso from its right, `distance` times the body's radius away."""
+        camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, self._torso
+        camera.azimuth, camera.elevation, camera.distance = 90, -12, distance * self._radius
+
+    def _dress(self) -> None:
+        model = self.model
+        floors = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+        model.geom_size[floors, :2] = 0  # MuJoCo draws such a plane without end
+        materials = model.geom_matid[floors & (model.geom_matid >= 0)]
+        model.mat_texuniform[materials] = True
+        model.mat_texrepeat[materials] = 2 / _FLOOR_PATTERN
+        model.mat_specular[materials] = 0
+        for texture in set(model.mat_texid[materials].flat) - {-1}:
+            pixels = model.texture(texture).data
+            mean = pixels.mean(axis=(0, 1))
+            pixels[:] = mean + _FLOOR_CONTRAST * (pixels - mean)
+        for texture in np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX):
+            model.texture(texture).data[..., :3] = _SKY
+        model.vis.rgba.haze[:3] = np.divide(_SKY, 255)
+        # Each of these draws the scene once more, and shadows end where the model's extent does.
+        model.mat_reflectance[:] = 0
+        model.light_castshadow[:] = False

@@ -1,0 +1,88 @@
+"""The `viewer` node: joint_states and odom in, MuJoCo's window out. It shows hardware too."""
+
+import os
+import threading
+import time
+import warnings
+
+import glfw
+import mujoco.viewer
+import numpy as np
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import JointState
+
+from forlac_core.errors import ForlacError
+from forlac_core.joints import JointReader
+from forlac_core.observation import Torso
+from forlac_core.ros.node import RobotNode
+from forlac_core.wire import decode_odometry
+from forlac_sim.parameters import VIEWER
+from forlac_sim.scene import Scene
+
+_FRAME = 0.02  # s
+_SILENCE = 1.0  # s without a usable message before the log says so
+
+
+class ViewerNode(RobotNode):
+    def __init__(self) -> None:
+        super().__init__("viewer", VIEWER)
+        _require_display()
+        self._scene = scene = Scene(self.profile)
+        os.nice(10)  # drawing in software takes whole cores, and the control loop needs them more
+
+        before = set(threading.enumerate())
+        self._window = mujoco.viewer.launch_passive(
+            scene.model, scene.data, show_left_ui=False, show_right_ui=False
+        )
+        self._threads = set(threading.enumerate()) - before
+        with self._window.lock():
+            scene.follow(self._window.cam, distance=4.0)
+
+        self._reader = JointReader(self.profile, ["position"])
+        self._position = np.zeros(len(self.profile.joints))
+        self._torso: Torso | None = None
+        self._joints_time = self._torso_time = time.monotonic()
+        self.listen(JointState, "joint_states", self._on_state)
+        self.listen(Odometry, "odom", self._on_odometry)
+        self.every(_FRAME, self._draw)
+
+    def close(self) -> None:
+        # `close` only asks. An exit while MuJoCo's thread still draws would crash.
+        self._window.close()
+        for thread in self._threads:
+            thread.join()
+
+    def _on_state(self, data: bytes) -> None:
+        sample = self._reader.read(data)
+        if sample and np.isfinite(position := sample[1][0]).all():
+            self._position, self._joints_time = position, time.monotonic()
+
+    def _on_odometry(self, data: bytes) -> None:
+        _, torso = decode_odometry(data)
+        if torso.valid and np.isfinite(torso).all():
+            self._torso, self._torso_time = torso, time.monotonic()
+
+    def _draw(self) -> None:
+        self.finished = not self._window.is_running()
+        with self._window.lock():
+            self._scene.pose(self._torso, self._position)
+        self._window.sync()
+        now = time.monotonic()
+        if now - self._joints_time > _SILENCE:
+            self.missing("joint_states", self._reader.missing, self._reader.last_names)
+        if now - self._torso_time > _SILENCE:
+            self.missing("odom")
+
+
+def _require_display() -> None:
+    """Try a hidden window first: when MuJoCo's own fails, it hangs or aborts."""
+    with warnings.catch_warnings(record=True) as problems:
+        warnings.simplefilter("always")
+        if glfw.init():
+            glfw.window_hint(glfw.VISIBLE, False)
+            window = glfw.create_window(1, 1, "", None, None)
+            glfw.terminate()
+            if window:
+                return
+    cause = "".join(f" ({problem.message})" for problem in problems[:1])
+    raise ForlacError(f"no usable display, so no window; the other nodes run on{cause}")

@@ -1,0 +1,110 @@
+"""The launch files under the genuine `ros2 launch`. Build with colcon and source it first."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+# Not `launch`: from the repository's root, that finds the launch/ folder.
+pytest.importorskip("launch_ros", reason="needs ROS 2's launch_ros")
+
+from ament_index_python import get_packages_with_prefixes
+from rig import wait_for
+
+if not shutil.which("ros2") or "forlac" not in get_packages_with_prefixes():
+    pytest.skip("needs `ros2` and a sourced colcon build of forlac", allow_module_level=True)
+
+
+def launch(rig, mode, *arguments):
+    rig.environment["PYTHONUNBUFFERED"] = "1"
+    return rig.spawn("ros2", "launch", "forlac", f"{mode}.launch.py", *arguments)
+
+
+def alive(pid):
+    try:
+        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
+
+
+def test_sim_runs_for_its_duration(rig):
+    process = launch(rig, "sim", "duration:=1.5", "viewer:=false")
+    assert process.wait(90) == 0, process.output
+    assert "m/s" in process.output
+    assert "ERROR" not in process.output
+
+
+def test_hardware_takes_a_namespace_a_file_and_arguments_over_it(rig, tmp_path):
+    file = tmp_path / "parameters.yaml"
+    file.write_text("controller: {ros__parameters: {law: gradient, gradient.gamma.velocity: 1e-3}}")
+    process = launch(
+        rig,
+        "hardware",
+        "namespace:=left",
+        f"params_file:={file}",
+        "gradient.gamma.velocity:=1e-7",
+        "joints.bshin.kalman.gamma:=2",
+    )
+    assert rig.get("left/controller", "law") == "gradient"
+    assert rig.get("left/controller", "gradient.gamma.velocity") == 1e-7
+    assert rig.get("left/controller", "joints.bshin.kalman.gamma") == 2.0
+    assert rig.get("left/controller", "start_enabled") is False
+    assert set(process.children()) == {"controller", "policy"}
+
+
+def test_hardware_ends_after_its_duration(rig):
+    process = launch(rig, "hardware", "duration:=1")
+    assert process.wait(60) == 0, process.output
+    assert "Traceback" not in process.output
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [("lwa:=fixed", "did you mean 'law'"), ("gradient.gamma.velocity:=nan", "finite")],
+)
+def test_a_bad_argument_starts_nothing(rig, argument, message):
+    process = launch(rig, "sim", argument)
+    assert process.wait(60) != 0
+    assert message in process.output
+    assert "process started" not in process.output
+    assert "Traceback" not in process.output
+
+
+def test_an_including_file_keeps_its_own_arguments(rig, tmp_path):
+    file = tmp_path / "outer.launch.xml"
+    file.write_text(
+        '<launch><arg name="colour" default="red"/>'
+        '<include file="$(find-pkg-share forlac)/launch/hardware.launch.py">'
+        '<arg name="law" value="fixed"/></include></launch>'
+    )
+    rig.spawn("ros2", "launch", file)
+    assert rig.get("controller", "law") == "fixed"
+
+
+def test_show_args(rig):
+    process = launch(rig, "sim", "--show-args")
+    assert process.wait(60) == 0
+    for text in ("'params_file'", "'gradient.gamma.velocity'", "fixed, gradient, kalman"):
+        assert text in process.output
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "sigterm", "killed node"])
+def test_no_ending_leaves_a_traceback_or_an_orphan(rig, ending):
+    process = launch(rig, "sim")
+    process.wait_for_output("m/s", 90)
+    nodes = process.children()
+    assert set(nodes) == {"simulator", "controller", "policy"}
+    if ending == "ctrl-c":
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(30) == 0, process.output
+    elif ending == "sigterm":
+        process.terminate()
+        process.wait(30)
+    else:
+        os.kill(nodes["policy"], signal.SIGKILL)
+        assert process.wait(30) != 0
+        assert "policy ended with status -9" in process.output
+    wait_for(lambda: not any(map(alive, nodes.values())), 10, "a node outlived the launch")
+    assert "Traceback" not in process.output
