@@ -56,7 +56,7 @@ def animate(
     if suffix == ".gif":
         frames = _on_one_palette(frames)
     stream = io.BytesIO()
-    options = _FORMATS[suffix] | {"duration": round(1000 * period), "loop": 0}
+    options: dict[str, Any] = _FORMATS[suffix] | {"duration": round(1000 * period), "loop": 0}
     frames[0].save(stream, save_all=True, append_images=frames[1:], **options)
     write_atomic(out, stream.getvalue())
 
