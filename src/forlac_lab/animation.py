@@ -85,7 +85,7 @@ def _frames(loops: Sequence[ClosedLoop], period: float, count: int) -> Iterator[
                 renderer.update_scene(scene.data, camera)
                 left = index * (_WIDTH + _GAP)
                 frame.paste(Image.fromarray(renderer.render()), (left, _BAND))
-                speed = "fell" if loop.fell else f"{sum(recent) / len(recent):.1f} m/s"
+                speed = "fell" if loop.fell else f"{sum(recent) / len(recent):z.1f} m/s"
                 draw.text((left + 10, _BAND / 2), f"law: {law}", _INK, font, "lm")
                 draw.text((left + _WIDTH - 10, _BAND / 2), speed, _INK, font, "rm")
             plant, middle = loops[0].plant, size[1] - _BAND / 2
