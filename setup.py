@@ -48,6 +48,15 @@ setup(
         "train": ["torch>=2.13", "onnx"],
         "paper": ["dm_control"],
         "cluster": ["dask[distributed]"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "scipy", "types-tqdm"],
+        "dev": [
+            "hypothesis",
+            "imageio",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "ruff",
+            "scipy",
+            "types-tqdm",
+        ],
     },
 )

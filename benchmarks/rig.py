@@ -5,6 +5,7 @@ The tests and the benchmarks share this.
 
 import contextlib
 import json
+import mmap
 import os
 import random
 import signal
@@ -73,6 +74,13 @@ class Process(subprocess.Popen):
                 found[Path(words[words.index("--ros-args") - 1]).name] = int(pid)
         return found
 
+    def memory(self):
+        """{node's name: resident MB}, for a launcher."""
+        return {
+            name: int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE // 10**6
+            for name, pid in self.children().items()
+        }
+
 
 class Rig:
     def __init__(self, folder):
@@ -99,7 +107,7 @@ class Rig:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         self._closing = True
-        self._executor.wake()
+        self._executor.create_task(lambda: None)  # makes `spin_once` return
         self._thread.join()
         self.node.destroy_node()
         self.context.shutdown()
@@ -118,10 +126,14 @@ class Rig:
         return self.spawn(sys.executable, "-m", "forlac_cli", *words)
 
     def start(self, node, **parameters):
-        """One node alone. In a parameter's name, `__` stands for a dot."""
+        return self.spawn(*self.command(node, **parameters))
+
+    @staticmethod
+    def command(node, **parameters):
+        """Of one node alone. In a parameter's name, `__` stands for a dot."""
         pairs = [f"{k.replace('__', '.')}:={json.dumps(v)}" for k, v in parameters.items()]
         flags = [word for pair in pairs for word in ("-p", pair)]
-        return self.spawn(sys.executable, "-m", "forlac_cli.node", node, "--ros-args", *flags)
+        return [sys.executable, "-m", "forlac_cli.node", node, "--ros-args", *flags]
 
     def collect(self, kind, topic, depth=1000):
         """A list that grows by each message."""

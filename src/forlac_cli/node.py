@@ -7,6 +7,7 @@ import importlib
 import os
 import signal
 import sys
+from pathlib import Path
 
 from forlac_core.errors import ForlacError
 from forlac_core.extras import require_ros
@@ -17,6 +18,7 @@ NODES = {
     "policy": ("forlac_policy.node", "PolicyNode"),
     "viewer": ("forlac_sim.viewer", "ViewerNode"),
     "recorder": ("forlac_lab.recorder", "RecorderNode"),
+    "rqt": ("forlac_cli.rqt", "RqtNode"),
 }
 LAUNCHER = "FORLAC_LAUNCHER"  # set to its process id, so that no node outlives it
 
@@ -26,8 +28,9 @@ def main(name: str) -> int:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.append(number))
+    # A living launcher that is not the parent means a prefix such as gdb stands in between.
     launcher = int(os.environ.get(LAUNCHER, 0))
-    watched = launcher if launcher == os.getppid() or not os.path.exists(f"/proc/{launcher}") else 0
+    watched = launcher if launcher == os.getppid() or not Path(f"/proc/{launcher}").exists() else 0
 
     def stopping() -> bool:
         return bool(signals) or (watched != 0 and os.getppid() != watched)

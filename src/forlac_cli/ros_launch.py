@@ -5,13 +5,7 @@ import sys
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import (
-    DeclareLaunchArgument,
-    ExecuteProcess,
-    OpaqueFunction,
-    Shutdown,
-    TimerAction,
-)
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown, TimerAction
 from launch_ros.actions import Node
 
 from forlac_cli.wiring import Mode, Process, arguments, plan
@@ -65,8 +59,6 @@ def _actions(context: LaunchContext, mode: Mode) -> list[Any]:
         )
         for node in launch.nodes
     ]
-    if launch.rqt:
-        actions.append(ExecuteProcess(cmd=launch.rqt, output="screen"))
     if launch.timeout:
         actions.append(TimerAction(period=launch.timeout, actions=[Shutdown(reason="duration")]))
     return actions

@@ -1,7 +1,6 @@
 """`forlac run`: start the nodes as processes, where there is no `ros2 launch`."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +8,6 @@ import time
 from collections.abc import Mapping
 
 from forlac_cli.wiring import Mode, plan
-from forlac_core.errors import ForlacError
 from forlac_core.extras import require_ros
 
 _GRACE = 10.0  # s between asking a node to stop and killing it
@@ -25,8 +23,6 @@ def run(mode: Mode, arguments: Mapping[str, str]) -> int:
     """Return the exit status: not zero if a node died."""
     require_ros()
     launch = plan(mode, arguments)
-    if launch.rqt and not shutil.which(launch.rqt[0]):
-        raise ForlacError("rqt:=true needs rqt, which comes with a ROS 2 desktop install")
     keep_dds_local()
     environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **os.environ}
     signals: list[int] = []
@@ -40,7 +36,7 @@ def run(mode: Mode, arguments: Mapping[str, str]) -> int:
             node.on_exit,
         )
         for node in launch.nodes
-    ] + [("rqt", launch.rqt, "go on")] * bool(launch.rqt)
+    ]
     running = [
         (name, subprocess.Popen(command, env=environment | launch.environment), on_exit)
         for name, command, on_exit in commands

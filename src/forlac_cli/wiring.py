@@ -6,26 +6,27 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from forlac_cli.node import LAUNCHER, NODES
 from forlac_core.errors import ForlacError, unknown
 from forlac_core.files import read_yaml
 from forlac_core.model import load_model
 from forlac_core.parameters import ROBOT, ROS_OWN, Parameter, Settings
 from forlac_core.profile import load_profile
-from forlac_core.resources import shipped
 from forlac_lab.parameters import RECORDER
 from forlac_mrac.parameters import CONTROLLER
 from forlac_policy.parameters import POLICY
 from forlac_sim.events import load_events
 from forlac_sim.parameters import SIMULATOR, VIEWER
-from forlac_cli.node import LAUNCHER, NODES
 
 Mode = Literal["sim", "hardware"]
+OnExit = Literal["fail", "finish", "go on"]
 DECLARED = {
     "simulator": SIMULATOR,
     "controller": CONTROLLER,
     "policy": POLICY,
     "viewer": VIEWER,
     "recorder": RECORDER,
+    "rqt": (ROBOT,),
 }
 TOPICS = ("joint_states", "odom", "joint_references", "joint_commands", "joint_command_array")
 # Arguments of the launch itself. Every parameter of a node is an argument too.
@@ -44,12 +45,11 @@ _WALL_DURATION = Parameter("duration", 0.0, "End the run after this; 0 never doe
 class Process(NamedTuple):
     name: str  # of a node in `NODES`
     arguments: list[str]
-    on_exit: Literal["fail", "finish", "go on"]  # what a clean exit means for the run
+    on_exit: OnExit  # what a clean exit means for the run
 
 
 class Plan(NamedTuple):
     nodes: list[Process]
-    rqt: list[str]  # its command, or nothing
     timeout: float  # s on the wall clock, or 0
     environment: dict[str, str]
 
@@ -90,31 +90,32 @@ def plan(mode: Mode, given: Mapping[str, str]) -> Plan:
             settings.update(_only(from_file.get("**", {}), settings) | from_file.get(node, {}))
         except ForlacError as error:
             raise ForlacError(f"{path}: {node}: {error}") from None
+        if not simulated:  # a file dumped from a simulation must not arm a real robot
+            settings.update(_only(defaults, settings))
         settings.update(_only({**given, "robot": robot}, settings))
     if len({every[node]["lockstep"] for node in _core_nodes(mode)}) > 1:
         raise ForlacError(f"{path}: lockstep: should be the same for every node")
     if not simulated and every["controller"]["lockstep"]:
-        raise ForlacError(
-            "lockstep: hardware cannot wait, and needs the watchdogs that it turns off"
-        )
+        raise ForlacError("lockstep: hardware cannot wait, and needs the watchdogs")
     load_model(profile, every["controller"]["model"])
+    if own["record"] and Path(own["record"]).expanduser().exists():
+        raise ForlacError(f"record: {own['record']} exists already; record into a new folder")
     if simulated:
         load_events(every["simulator"]["events"], profile.names)
 
     common = [f"{topic}:={own[topic]}" for topic in TOPICS if own[topic]]
     common += [f"__ns:=/{own['namespace'].strip('/')}"] * bool(own["namespace"])
-    wanted = {"policy": own["policy"], "viewer": own["viewer"], "recorder": own["record"]}
+    wanted = {node: own[node] for node in ("policy", "viewer", "rqt")} | {"recorder": own["record"]}
     nodes = []
-    for node in [*_core_nodes(mode), "viewer", "recorder"]:
+    for node in [*_core_nodes(mode), "viewer", "rqt", "recorder"]:
         if wanted.get(node, True):
             settings = every[node]
             ends = node == "simulator" and settings["duration"] > 0
-            on_exit = "finish" if ends else "go on" if node == "viewer" else "fail"
+            on_exit: OnExit = "finish" if ends else "go on" if node in ("viewer", "rqt") else "fail"
             nodes.append(Process(node, _ros_arguments(settings, common), on_exit))
-    rqt = ["rqt", "--perspective-file", str(shipped("config", "forlac.perspective"))]
     # The loop's arrays are small: a pool of BLAS threads only costs start-up time.
     environment = {LAUNCHER: str(os.getpid()), "OPENBLAS_NUM_THREADS": "1"}
-    return Plan(nodes, rqt * own["rqt"], own.values.get("duration", 0.0), environment)
+    return Plan(nodes, own.values.get("duration", 0.0), environment)
 
 
 def _only(values: Mapping[str, Any], settings: Settings) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def require(*modules: str) -> None:
 
 
 def require_ros() -> None:
-    """As `require`, and refuse the PyPI wheels of rclpy beside a sourced ROS: together they crash."""
+    """As `require`, and refuse the wheels of rclpy beside a sourced ROS: together they crash."""
     require("rclpy")
     if importlib.util.find_spec("ros_wheels_bootstrapper") is None:
         return

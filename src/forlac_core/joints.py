@@ -53,6 +53,7 @@ class JointReader(_Convention):
         self._match = functools.lru_cache(maxsize=256)(self._find)
         self._parts = np.zeros((len(fields), len(self._ours)))
         self._waiting = set(self._ours.values())
+        self._part_stamp = self._pause = 0  # ns: of the last part, and before this sample's first
         self.last_names: tuple[str, ...] = ()
 
     @property
@@ -71,12 +72,22 @@ class JointReader(_Convention):
         size = len(names)
         arrays = [x[theirs] if len(x) == size else np.full(len(ours), np.nan) for x in arrays]
         if len(ours) < len(self._ours):
+            if ours:
+                self._keep_in_phase(stamp_ns)
             self._parts[:, ours] = arrays
             self._waiting.difference_update(ours)
             if self._waiting:
                 return None
             arrays, self._waiting = list(self._parts.copy()), set(self._ours.values())
         return stamp_ns, self.from_driver(arrays)
+
+    def _keep_in_phase(self, stamp_ns: int) -> None:
+        """After a lost part, each sample would join the end of one cycle to the start of the next.
+        The longest pause between parts marks where a cycle begins.
+        """
+        pause, self._part_stamp = stamp_ns - self._part_stamp, stamp_ns
+        if len(self._waiting) == len(self._ours) or pause > 2 * self._pause >= 0:
+            self._waiting, self._pause = set(self._ours.values()), pause
 
     def _find(self, names: tuple[str, ...]) -> tuple[np.ndarray, list[int]]:
         found = {self._ours[name]: at for at, name in enumerate(names) if name in self._ours}

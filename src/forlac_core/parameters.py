@@ -34,10 +34,9 @@ class Parameter:
 
     def parse(self, value: object) -> Value:
         """The value in the declared type. `"1e-7"`, `1e-7` and `0` are all floats."""
+        kind: type = type(self.default)
         try:
-            parsed: Value = _adapter(type(self.default), self.range, self.choices).validate_python(
-                value
-            )
+            parsed: Value = _adapter(kind, self.range, self.choices).validate_python(value)
         except ValidationError as error:
             raise ForlacError(f"{self.name}: {explain(error)}") from None
         if self.default == INHERIT and isinstance(parsed, float) and INHERIT < parsed < 0:

@@ -33,7 +33,7 @@ def decode_time(data: bytes) -> int:
     start, seconds, nanoseconds = _STAMPED.unpack_from(data)
     if start[:2] != _START[:2]:
         raise BadMessage("only little-endian CDR is supported")
-    return int(seconds * 1_000_000_000 + nanoseconds)
+    return int(seconds * 1_000_000_000 + min(nanoseconds, 999_999_999))
 
 
 def _aligned(offset: int, size: int) -> int:

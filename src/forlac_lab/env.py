@@ -49,8 +49,8 @@ class LocomotionEnv(gym.Env[Array, np.ndarray]):
         self._jitter = rng.uniform(0, limits.jitter)
         self._steps = 0
         self.controller.interrupt()
-        self._joints, self._torso = self.plant.joints(), self.plant.torso()
-        return observe(self.profile.observation, self._torso, *self._joints), {}
+        self.joints, self._torso = self.plant.joints(), self.plant.torso()
+        return observe(self.profile.observation, self._torso, *self.joints), {}
 
     def step(self, action: np.ndarray) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         profile, plant, controller = self.profile, self.plant, self.controller
@@ -59,17 +59,17 @@ class LocomotionEnv(gym.Env[Array, np.ndarray]):
         for tick in range(len(self._commands)):
             if tick == arrival:
                 controller.reference = profile.control.reference_scale * bounded
-            plant.command(controller.tick(plant.time_ns, *self._joints))
+            plant.command(controller.tick(plant.time_ns, *self.joints))
             self._commands[tick] = controller.command
             plant.step()
-            self._joints = plant.joints()
+            self.joints = plant.joints()
 
         before, self._torso = self._torso, plant.torso()
         self._steps += 1
         speed = (self._torso.x - before.x) / profile.policy_period
         fallen = profile.safety.fallen(self._torso)
         return (
-            observe(profile.observation, self._torso, *self._joints),
+            observe(profile.observation, self._torso, *self.joints),
             self._reward_rate(self._torso, speed) * profile.policy_period,
             fallen and profile.task.end_on_fall,
             self._steps >= self._episode_steps,

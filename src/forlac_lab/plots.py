@@ -1,7 +1,6 @@
 """`forlac plot`: a picture of a bag. The demo draws with the same panels."""
 
 import functools
-import io
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +12,9 @@ from matplotlib.lines import Line2D
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.files import write_atomic
 from forlac_core.wire import JointStateDecoder, decode_odometry
 from forlac_lab.bags import BagClock, Decoder, decode_state, read_bag
+from forlac_lab.pictures import write_png
 from forlac_mrac.parameters import QUANTITIES
 from forlac_mrac.supervisor import State
 
@@ -163,9 +162,7 @@ def save(figure: Figure, order: Sequence[str], out: Path, extra: Sequence[Line2D
         figure.legend(
             handles=[*handles, *extra], loc="outside lower center", ncols=8, frameon=False
         )
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    write_atomic(out, picture.getvalue())
+    write_png(figure, out)
 
 
 def plot_bag(bag: Path, topics: Mapping[str, str], out: Path) -> None:

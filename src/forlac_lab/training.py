@@ -153,7 +153,7 @@ def train(
 
 
 def _steps_done(folder: Path) -> int:
-    """By the manifest, which is written last: if it says that the run is done, the rest is there."""
+    """By the manifest, which is written last: if it says "done", the rest is there."""
     if not (folder / MANIFEST).exists():
         return 0
     return int(read_yaml(folder / MANIFEST).get("training", {}).get("steps", 0))

@@ -76,8 +76,12 @@ class Workers(NamedTuple):
                     process.terminate()
                 pool.shutdown(cancel_futures=True)
 
-    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
-        """`function(*task)` for each task, in order."""
+    def each(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+        """`function(*task)` for each task, in order, as soon as it is there."""
         with self.executor(len(tasks)) as executor:
-            futures = [executor.submit(function, *task) for task in tasks]
-            return [future.result() for future in futures]
+            futures = (executor.submit(function, *task) for task in tasks)
+            for future in futures if self.here(len(tasks)) else list(futures):
+                yield future.result()
+
+    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
+        return list(self.each(function, tasks))

@@ -72,7 +72,8 @@ class Controller:
             )
         if self.kalman and any(name == "law" or "kalman." in name for name in changes):
             self.kalman.tune(
-                *settings.of_joints("kalman.gamma", "kalman.threshold").T,
+                settings.of_joints("kalman.gamma")[:, 0],
+                settings.of_joints("kalman.threshold")[:, 0],
                 settings.of_joints(*(f"kalman.clamp.{quantity}" for quantity in QUANTITIES)),
             )
         if "law" in changes:
@@ -115,9 +116,9 @@ class Controller:
         if gradient:
             gradient.remember(self.reference, position, velocity, self._slide)
         kalman = self.kalman
-        if kalman and kalman.observe(time_ns / 1e9, position, velocity, command):
-            if self._law == "kalman":
-                self._outer[:] = kalman.gains
+        learned = kalman and kalman.observe(time_ns / 1e9, position, velocity, command)
+        if learned and kalman and self._law == "kalman":
+            self._outer[:] = kalman.gains
         return command * self._limit
 
     def _start_fade(self) -> None:

@@ -134,15 +134,14 @@ def _fit_inverse(inputs: Array, commands: Array, updates: int, seed: int) -> dic
     y = torch.tensor(commands, dtype=torch.float32)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        first, second, third, skip = layers = torch.nn.ModuleList(
-            torch.nn.Linear(*shape)
-            for shape in ((3 * n, WIDTH), (WIDTH, WIDTH), (WIDTH, 2 * n), (3 * n, 2 * n))
-        )
+        shapes = (3 * n, WIDTH), (WIDTH, WIDTH), (WIDTH, 2 * n), (3 * n, 2 * n)
+        first, second, third, skip = layers = [torch.nn.Linear(*shape) for shape in shapes]
         with torch.no_grad():  # start from the least-squares fit
             skip.weight.zero_()
             skip.weight[:n] = torch.linalg.lstsq(x, y - y.mean(0), driver="gels").solution.T
             skip.bias[:] = torch.cat((y.mean(0), torch.full((n,), -2.0)))
-        optimiser = torch.optim.AdamW(layers.parameters(), weight_decay=0.01, fused=True)
+        parameters = torch.nn.ModuleList(layers).parameters()
+        optimiser = torch.optim.AdamW(parameters, weight_decay=0.01, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=updates)
         for _ in range(updates):
             rows = torch.randint(len(x), (BATCH,))

@@ -35,12 +35,13 @@ class Health:
         # w is a share of the effort limit that helps the command; a loss has the other sign.
         self._unit = np.stack([one, -effort, -effort, -effort], 1) / np.where(nominal, nominal, 1)
 
+    def physical(self, w: Array) -> Array:
+        """Ratios to nominal where the profile gives a nominal value, else changes in SI units."""
+        return self._relative + w * self._unit
+
     def values(self) -> tuple[Array, Array]:
-        """Estimates and standard deviations: ratios to nominal where the profile gives a nominal
-        value, otherwise changes in SI units.
-        """
-        law = self._law
-        return self._relative + law.estimate * self._unit, law.uncertainty * np.abs(self._unit)
+        """The estimates, and their standard deviations."""
+        return self.physical(self._law.estimate), self._law.uncertainty * np.abs(self._unit)
 
     def findings(self, joint: int) -> list[Finding]:
         """One for each quantity."""

@@ -72,7 +72,7 @@ def _layer(inputs: Weights, weights: Weights) -> Weights:
         if value != 0:
             for k in range(len(out)):
                 out[k] += value * row[k]
-    return out  # type: ignore[no-any-return]
+    return out
 
 
 @njit(cache=True, fastmath=True)

@@ -9,6 +9,9 @@ from forlac_core.errors import ForlacError, unknown
 from forlac_core.extras import require
 from forlac_core.profile import Body, Profile
 
+# MuJoCo would print its warnings, and leave a log file in the working directory.
+mujoco.set_mju_user_warning(lambda _: None)
+
 
 def body_of(profile: Profile) -> Body:
     if profile.body is None:

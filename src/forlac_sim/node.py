@@ -25,6 +25,7 @@ from forlac_sim.events import AMOUNT, NOMINAL, WHOLE_BODY, Event, load_events
 from forlac_sim.imperfections import Imperfections
 from forlac_sim.parameters import SIMULATOR
 from forlac_sim.plant import Plant, UnstableSimulation
+from forlac_sim.punctuality import Punctuality
 
 _REPEAT = 0.05  # s after which an unanswered state goes out again
 _MOST_BEHIND = 0.02  # s; after a longer stall the clock slips instead of catching up
@@ -56,8 +57,11 @@ class SimulatorNode(RobotNode):
         self.every(1.0, self._diagnose)
 
         self._step_ns = profile.ticks_per_step * round(1e9 * profile.period)
+        self._punctuality = Punctuality(self._plant.period_ns / 1e9)
         self._answered = self._resetting = self._fallen = False
-        self._tick_time = self._sent_time = time.monotonic()  # on the wall clock
+        self._tick_time = self._sent_time = self._command_time = (
+            time.monotonic()
+        )  # on the wall clock
         self._commanded_at = -math.inf  # in simulated time
         self._mark = (0.0, self._plant.torso().x)  # time and place of the last status line
         self._sample()
@@ -103,13 +107,14 @@ class SimulatorNode(RobotNode):
         if not sample or not np.isfinite(effort := sample[1][0]).all():
             return
         if not self._lockstep:
+            self._punctuality.answered(sample[0])
             # The torque starts when the command arrived, partway through the tick.
             late = (time.monotonic() - self._tick_time) * self.settings["speed"]
             plant.command(effort, min(late, plant.period_ns / 1e9))
         elif sample[0] == plant.time_ns and not self._answered:
             plant.command(effort)
             self._answered = True
-        self._commanded_at = plant.time
+        self._commanded_at, self._command_time = plant.time, time.monotonic()
 
     def _advance(self) -> None:
         plant, settings = self._plant, self.settings
@@ -135,8 +140,10 @@ class SimulatorNode(RobotNode):
             plant.reset(plant.rng)
             self._resetting, self._mark = False, (plant.time, plant.torso().x)
         self._messages = [(self._states, self._writer.write(stamp, *plant.joints()))]
-        if not self._lockstep and self.settings["drop"] > plant.rng.random():
-            self._messages = []
+        if not self._lockstep:
+            self._punctuality.sent(stamp)
+            if self.settings["drop"] > plant.rng.random():
+                self._messages = []
         if slow:
             torso = plant.torso()
             self._messages += [
@@ -166,17 +173,15 @@ class SimulatorNode(RobotNode):
         waiting = self._lockstep and (self.settings["paused"] or not self._answered)
         if waiting and time.monotonic() - self._sent_time >= _REPEAT:
             self._publish()
-        if not self.settings["paused"] and (
-            time.monotonic() - self._tick_time > 1
-            if waiting
-            else self._plant.time - self._commanded_at > 1
-        ):
+        if not self.settings["paused"] and time.monotonic() - self._command_time > 1:
             self.missing("joint_commands", self._reader.missing, self._reader.last_names)
 
     def _diagnose(self) -> None:
         self._fallen_topic.publish(Bool(data=self._fallen))
         level, text = (ERROR, "fallen") if self._fallen else (OK, "upright")
-        self.diagnose([("robot", level, text, {"time": self._plant.time})])
+        self.diagnose(
+            [("robot", level, text, {"time": self._plant.time, **self._punctuality.counts})]
+        )
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._resetting = True

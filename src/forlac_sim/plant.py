@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -11,12 +12,11 @@ from forlac_core.errors import ForlacError
 from forlac_core.observation import Torso
 from forlac_core.profile import Profile
 from forlac_sim.body import body_of, load_body
-from forlac_sim.events import NOMINAL, Event, Kind, Timeline
+from forlac_sim.events import NOMINAL, WHOLE_BODY, Event, Kind, Timeline
 from forlac_sim.imperfections import DelayLine, Imperfections
 
-# MuJoCo would print these, write a log file and reset. `step` raises instead.
+# On these MuJoCo resets the simulation and goes on. `step` raises instead.
 _UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BADQ{x}")) for x in ("POS", "VEL", "ACC")]
-mujoco.set_mju_user_warning(lambda _: None)
 
 
 class UnstableSimulation(ForlacError):
@@ -44,7 +44,7 @@ class Plant:
         self._low = -self._high
         self._motor = np.ones(len(self._joints))
         # Each kind of event changes these entries of one array.
-        self._targets: dict[Kind, tuple[np.ndarray, object]] = {
+        self._targets: dict[Kind, tuple[np.ndarray, Any]] = {
             "damping": (model.dof_damping, self._dofs),
             "stiffness": (model.jnt_stiffness, self._joints),
             "motor": (self._motor, slice(None)),
@@ -137,8 +137,8 @@ class Plant:
 
     def _change(self, kind: Kind, amount: np.ndarray) -> None:
         array, where = self._targets[kind]
-        nominal = self._nominal[kind][where]  # type: ignore[call-overload]
-        amount = amount[0] if kind in ("ground_friction", "payload") else amount
-        array[where] = nominal * amount if NOMINAL[kind] else nominal + amount  # type: ignore[call-overload]
+        nominal = self._nominal[kind][where]
+        amount = amount[0] if kind in WHOLE_BODY else amount
+        array[where] = nominal * amount if NOMINAL[kind] else nominal + amount
         if kind == "payload":  # constants derived from the masses; this overwrites its MjData
             mujoco.mj_setConst(self.model, mujoco.MjData(self.model))

@@ -36,7 +36,7 @@ class RobotNode(Node):
         given = {
             k: p.value for k, p in self.get_parameters_by_prefix("").items() if k not in ROS_OWN
         }
-        self.profile = load_profile(ROBOT.parse(given.get("robot", ROBOT.default)))
+        self.profile = load_profile(str(given.get("robot", ROBOT.default)))
         self.settings = Settings(declared, self.profile.names)
         self.settings.update(given)
         for key in given:

@@ -1,6 +1,5 @@
 """Reproductions of published studies. Each `run(out)` writes a picture and its numbers."""
 
-import io
 import json
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,13 @@ from numpy.typing import ArrayLike
 
 from forlac_core.errors import ForlacError
 from forlac_core.files import write_atomic
+from forlac_lab.pictures import write_png
 
 
 def save(out: Path, name: str, figure: Figure, numbers: dict[str, Any]) -> None:
     """Write `<name>.png` and `<name>.json` into the folder `out`, which need not exist."""
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=80, pil_kwargs={"optimize": True})
     try:
-        write_atomic(out / f"{name}.png", picture.getvalue())
+        write_png(figure, out / f"{name}.png", dpi=80)
         write_atomic(out / f"{name}.json", f"{json.dumps(numbers, indent=2)}\n".encode())
     except OSError as error:
         raise ForlacError(f"{out}: cannot write there ({error.strerror})") from None

@@ -19,6 +19,7 @@ from forlac_policy.sac.recipe import Recipe
 
 # log σ = MIDDLE + HALF·tanh(output), which lies in [−5, 2].
 LOG_STD_MIDDLE, LOG_STD_HALF = -1.5, 3.5
+_through_tanh = torch.ops.aten.tanh_backward.default  # slope·(1 − output²)
 
 
 class Batch(NamedTuple):
@@ -35,6 +36,10 @@ class Sample(NamedTuple):
     offset: Tensor  # σ·ε
     squashed: Tensor  # the tanh inside log σ
     tape: list[Tensor]
+
+    def after(self, row: int) -> "Sample":
+        *parts, tape = self
+        return Sample._make([*(part[row:] for part in parts), [part[:, row:] for part in tape]])
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -99,47 +104,53 @@ class Agent:
         return torch.randn(rows, self.actions, generator=self.generator, device=self.mean.device)
 
     def update(self, batch: Batch, with_actor: bool) -> None:
-        batch = batch._replace(
-            observation=(batch.observation - self.mean).div_(self.spread),
-            next_observation=(batch.next_observation - self.mean).div_(self.spread),
-        )
-        self.critic_gradient(batch, self.noise(len(batch.reward)))
+        # One pass of the actor serves both halves: it does not change in between.
+        size = len(batch.reward)
+        seen = torch.cat((batch.next_observation, batch.observation))
+        seen.sub_(self.mean).div_(self.spread)
+        rows = 2 * size if with_actor else size
+        sample = self.sample(seen[:rows], self.noise(rows))
+        inputs = torch.cat((seen[:rows], sample.action), 1)
+        observation, alpha = seen[size:], self.log_temperature.exp()
+
+        target = self.target(batch, inputs[:size], sample.log_probability[:size], alpha)
+        self.critic_gradient(torch.cat((observation, batch.action), 1), target)
         self.optimisers["critic"].step()
         self.critics.refresh()
         self.targets.master.lerp_(self.critics.master, self.recipe.tau)
         self.targets.refresh()
         if with_actor:
-            self.actor_gradient(batch.observation, self.noise(len(batch.reward)))
+            self.actor_gradient(inputs[size:], sample.after(size), alpha)
             self.optimisers["actor"].step()
             self.optimisers["temperature"].step()
             self.actor.refresh()
 
-    def critic_gradient(self, batch: Batch, noise: Tensor) -> None:
-        following = self._sample(batch.next_observation, noise)
-        values, _ = self.targets.forward(torch.cat((batch.next_observation, following.action), 1))
-        value = values.amin(0).add_(self.baseline)
-        value.addcmul_(following.log_probability, self.log_temperature.exp(), value=-1)
-        target = batch.reward.addcmul(batch.discount, value).sub_(self.baseline)
-        values, tape = self.critics.forward(torch.cat((batch.observation, batch.action), 1))
+    def target(self, batch: Batch, following: Tensor, log_pi: Tensor, alpha: Tensor) -> Tensor:
+        """y less the baseline, shape (batch, 1). `following` is [s′, a′]."""
+        value = self.targets.forward(following)[0].amin(0).add_(self.baseline)
+        value.addcmul_(log_pi, alpha, value=-1)
+        return batch.reward.addcmul(batch.discount, value).sub_(self.baseline)
+
+    def critic_gradient(self, inputs: Tensor, target: Tensor) -> None:
+        """`inputs` is [s, a]."""
+        values, tape = self.critics.forward(inputs)
         slope = values.sub_(target).div_(len(target))
         self.optimisers["critic"].gradient.copy_(self.critics.parameter_gradient(tape, slope))
 
-    def actor_gradient(self, observation: Tensor, noise: Tensor) -> None:
+    def actor_gradient(self, inputs: Tensor, sample: Sample, alpha: Tensor) -> None:
         """With u = μ + σ·ε: ∂L/∂u = 2α·a − (1 − a²)·∂Q/∂a, and ∂L/∂log σ = σ·ε·∂L/∂u − α."""
-        action, log_probability, offset, squashed, actor_tape = self._sample(observation, noise)
-        values, tape = self.critics.forward(torch.cat((observation, action), 1))
+        action, log_probability, offset, squashed, actor_tape = sample
+        values, tape = self.critics.forward(inputs)
         lower = values[0] <= values[1]
-        by_action = self.critics.input_gradient(tape, torch.stack((lower, ~lower)))
-        alpha = self.log_temperature.exp()
-        by_mean = (action.square() - 1).mul_(by_action[:, -self.actions :])
-        by_mean.addcmul_(action, alpha, value=2)
-        by_raw = (by_mean * offset).sub_(alpha).mul_(1 - squashed.square()).mul_(LOG_STD_HALF)
+        by_action = self.critics.input_gradient(tape, torch.stack((lower, ~lower)), self.actions)
+        by_mean = _through_tanh(by_action, action).neg_().addcmul_(action, alpha, value=2)
+        by_raw = _through_tanh((by_mean * offset).sub_(alpha), squashed).mul_(LOG_STD_HALF)
         slope = torch.cat((by_mean, by_raw), 1).div_(len(action))[None]
         self.optimisers["actor"].gradient.copy_(self.actor.parameter_gradient(actor_tape, slope))
-        surplus = -log_probability.mean() - self.recipe.entropy * self.actions
-        self.optimisers["temperature"].gradient.copy_(surplus)
+        surplus = self.optimisers["temperature"].gradient.fill_(-self.recipe.entropy * self.actions)
+        surplus.sub_(log_probability.mean())
 
-    def _sample(self, observation: Tensor, noise: Tensor) -> Sample:
+    def sample(self, observation: Tensor, noise: Tensor) -> Sample:
         output, tape = self.actor.forward(observation)
         mean, raw = output[0].chunk(2, 1)
         squashed = raw.contiguous().tanh_()

@@ -12,7 +12,8 @@ def to_onnx(agent: Agent, sampled: bool = False) -> bytes:
 
     A `sampled` policy takes a second input, `noise`: standard normal, shaped as the action.
     """
-    nodes, constants = [], []
+    nodes: list[onnx.NodeProto] = []
+    constants: list[onnx.TensorProto] = []
 
     def apply(operator: str, *inputs: str | np.ndarray | float, name: str = "") -> str:
         names = []

@@ -89,18 +89,21 @@ class Networks:
         slope = slope.to(self.dtype)
         for layer in reversed(range(len(tape))):
             weight, bias = self._gradient_layers[layer]
-            torch.bmm(tape[layer].mT, slope, out=weight)
+            if weight.shape[2] == 1:  # a row comes out twice as fast as a column
+                torch.bmm(slope.mT, tape[layer], out=weight.view(len(weight), 1, -1))
+            else:
+                torch.bmm(tape[layer].mT, slope, out=weight)
             torch.sum(slope, 1, keepdim=True, out=bias)
             if layer:
                 slope = self._through(layer, tape, slope)
         return self._gradient
 
-    def input_gradient(self, tape: list[Tensor], slope: Tensor) -> Tensor:
-        """∂loss/∂inputs, summed over the networks: shape (batch, width)."""
+    def input_gradient(self, tape: list[Tensor], slope: Tensor, last: int) -> Tensor:
+        """∂loss/∂inputs for the `last` inputs, summed over the networks: shape (batch, last)."""
         slope = slope.to(self.dtype)
         for layer in reversed(range(1, len(tape))):
             slope = self._through(layer, tape, slope)
-        return torch.bmm(slope, self._transposed[0]).sum(0, dtype=torch.float32)
+        return torch.bmm(slope, self._transposed[0][..., -last:]).sum(0, dtype=torch.float32)
 
     def _through(self, layer: int, tape: list[Tensor], slope: Tensor) -> Tensor:
         """Back through one layer's weights and the ReLU before it."""

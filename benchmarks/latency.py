@@ -1,0 +1,121 @@
+"""The round trip from state to command, beside an empty rclpy node; start-up; lock-step speed."""
+
+import gc
+import sys
+import tempfile
+import time
+
+import numpy as np
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rig import Rig, wait_for
+from sensor_msgs.msg import JointState
+
+from forlac_core.joints import REFERENCE, STATE, JointWriter
+from forlac_core.model import load_model
+from forlac_core.profile import load_profile
+from forlac_core.wire import decode_time
+from forlac_lab.loop import ClosedLoop
+
+SAMPLES, WARM_UP = 15_000, 1500
+
+
+def empty_node():
+    """As the tutorials write one."""
+
+    def answer(state):
+        command = JointState(header=state.header, name=state.name, effort=[0.0] * len(state.name))
+        publisher.publish(command)
+
+    rclpy.init()
+    node = rclpy.create_node("empty")
+    publisher = node.create_publisher(JointState, "empty/joint_commands", 10)
+    node.create_subscription(JointState, "empty/joint_states", answer, 10)
+    rclpy.spin(node)
+
+
+class Pinger:
+    """Sends recorded states, as bytes, and waits for each answer. Both nodes get the same."""
+
+    def __init__(self, rig, prefix):
+        self.node = rclpy.create_node(
+            "pinger", namespace=prefix, context=rig.context, start_parameter_services=False
+        )
+        self.states = self.node.create_publisher(JointState, "joint_states", 1)
+        self.references = self.node.create_publisher(JointState, "joint_references", 1)
+        self.node.create_subscription(JointState, "joint_commands", self.take, 10, raw=True)
+        self.executor = SingleThreadedExecutor(context=rig.context)
+        self.executor.add_node(self.node)
+        self.answered, self.times = (None, 0.0), []
+
+    def take(self, data):
+        self.answered = decode_time(data), time.perf_counter()
+
+    def ping(self, stamp, data):
+        began = time.perf_counter()
+        self.states.publish(data)
+        while self.answered[0] != stamp and time.perf_counter() < began + 0.05:
+            self.executor.spin_once(0.05)
+        self.times.append(self.answered[1] - began if self.answered[0] == stamp else np.inf)
+
+
+def round_trip(rig):
+    profile = load_profile("cheetah")
+    loop, log = ClosedLoop(profile, load_model(profile)), []
+    loop.start(0)
+    while len(log) < SAMPLES + WARM_UP:
+        loop.step(log)
+    controller = rig.start("controller", start_enabled=True)
+    rig.spawn(sys.executable, __file__, "empty")
+    pingers = {
+        "forlac, kalman and telemetry": Pinger(rig, "/"),
+        "empty node": Pinger(rig, "/empty"),
+    }
+    wait_for(lambda: all(p.states.get_subscription_count() for p in pingers.values()))
+    time.sleep(1)
+    states, references = JointWriter(profile, STATE), JointWriter(profile, REFERENCE)
+    gc.disable()
+    due = time.perf_counter()
+    for tick, row in enumerate(log):
+        stamp = (tick + 1) * 2_000_000
+        for pinger in pingers.values():  # in turn, each at 500 Hz
+            due = max(due + 0.001, time.perf_counter())
+            time.sleep(max(0.0, due - time.perf_counter()))
+            pinger.ping(stamp, states.write(stamp, row[1:7], row[7:13]))
+            if tick % 10 == 9 and tick + 1 < len(log):
+                pinger.references.publish(references.write(stamp, log[tick + 1][19:]))
+    gc.enable()
+    assert "active" in controller.output and "ERROR" not in controller.output, controller.output
+    print("| Round trip | p50 | p99 | Worst |\n|---|---|---|---|")
+    for name, pinger in pingers.items():
+        figures = np.percentile(pinger.times[WARM_UP:], [50, 99, 100]) * 1e6
+        print(f"| {name} | " + " | ".join(f"{value:,.0f} µs" for value in figures) + " |")
+
+
+def start_and_lockstep(rig):
+    commands = rig.collect(JointState, "joint_commands")
+    began = time.perf_counter()
+    launcher = rig.forlac("run", "sim", "speed:=0")
+    wait_for(lambda: commands)
+    first = time.perf_counter() - began
+    # Watching every command would take CPU from the nodes.
+    rig.node.destroy_subscription(next(iter(rig.node.subscriptions)))
+    launcher.wait_for_output("  5.0 s")
+    began = time.perf_counter()
+    launcher.wait_for_output(" 45.0 s")
+    factor = 40 / (time.perf_counter() - began)
+    print(
+        f"First command after {first:.2f} s; lock-step at {factor:.1f} times real time; "
+        f"{launcher.memory()} MB"
+    )
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        for measure in (round_trip, *[start_and_lockstep] * 3):
+            with Rig(folder) as rig:
+                measure(rig)
+
+
+if __name__ == "__main__":
+    empty_node() if sys.argv[1:] == ["empty"] else main()

@@ -1,0 +1,170 @@
+"""Figure 3 of Vernade et al. (2026): train on `cheetah-paper`, then halve the joints' damping."""
+
+import csv
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from forlac_core.arrays import Array, Arrays, pack, unpack
+from forlac_core.files import write_atomic
+from forlac_core.model import Model, load_model
+from forlac_core.profile import Profile, load_profile
+from forlac_lab.curves import METRICS
+from forlac_lab.deployment import deploy
+from forlac_lab.identification import from_simulation
+from forlac_lab.intervals import interval
+from forlac_lab.studies import rounded, save
+from forlac_lab.training import Job, recipe_for, train
+from forlac_lab.workers import Workers
+from forlac_mrac.fitting import fit_linear
+from forlac_mrac.gains import INNER, OUTER
+from forlac_mrac.reference_models import ReferenceModels
+from forlac_policy.sac.recipe import Recipe
+
+PROFILES = {"torque": "cheetah-paper-torque", "k0": "cheetah-paper"}
+EPISODE, EPISODE_SECONDS = 1000, 10
+NOMINAL_SHARE = 0.2  # of the deployment
+TUNED_GAMMA = 1e-4
+SAC, K0, MRAC, TUNED, KALMAN = "SAC", "SAC-K0", "SAC-MRAC", "SAC-MRAC at 1e-4", "SAC-kalman"
+RECOVERED = 0.9  # of the nominal return
+IDENTIFICATION = (1500.0, 20_000)  # simulated seconds, and updates
+
+
+def run(
+    out: Path,
+    seeds: Sequence[int],
+    steps: int,
+    deployment: int,
+    workers: Workers,
+    recipe: Recipe | None = None,
+    identification: tuple[float, int] = IDENTIFICATION,
+) -> dict[str, Any]:
+    """Whatever `out` holds of an earlier call with the same settings is not done again."""
+    profiles = {kind: load_profile(name) for kind, name in PROFILES.items()}
+    recipe = recipe or recipe_for(profiles["k0"], "paper", {})
+    jobs = {
+        out / kind / f"seed-{seed}": Job(
+            profile=profile, recipe=recipe, steps=steps, seed=seed, sampled=True
+        )
+        for seed in seeds
+        for kind, profile in profiles.items()
+    }
+    train(jobs, workers, resume=True)
+
+    episodes = max(deployment // EPISODE, 2)
+    before = max(round(NOMINAL_SHARE * episodes), 1)
+    files = {folder: folder / f"deployment-{episodes}.npz" for folder in jobs}
+    todo = [folder for folder in jobs if not files[folder].exists()]
+    split = before, episodes - before
+    tasks = [
+        (jobs[f].profile, load_model(jobs[f].profile, f), jobs[f].seed, split, identification)
+        for f in todo
+    ]
+    for folder, result in zip(todo, workers.each(_deploy_all, tasks), strict=True):
+        write_atomic(files[folder], pack(result))
+
+    gathered: dict[str, list[Array]] = {}
+    for folder, file in files.items():
+        with (folder / METRICS).open() as table:
+            curve = np.array([float(row["return"]) for row in csv.DictReader(table)])
+        name = SAC if folder.parent.name == "torque" else K0
+        for key, values in (unpack(file.read_bytes(), file) | {f"training {name}": curve}).items():
+            gathered.setdefault(key, []).append(values)
+    results = {key: np.array(values) for key, values in gathered.items()}
+    numbers = {"seeds": list(seeds), "steps": steps, **_numbers(results, before)}
+    save(out, "cheetah", _figure(results, before), numbers)
+    return numbers
+
+
+def _deploy_all(
+    profile: Profile,
+    model: Model,
+    seed: int,
+    episodes: tuple[int, int],
+    identification: tuple[float, int],
+) -> Arrays:
+    """Each law's returns (episodes,), and the adaptive laws' velocity gains (episodes, joints)."""
+    if profile.name == PROFILES["torque"]:
+        return {SAC: deploy(profile, model, {"law": "fixed"}, seed, *episodes).returns}
+    log: list[Array] = []
+    results = {K0: deploy(profile, model, {"law": "fixed"}, seed, *episodes, log).returns}
+    fitted = ReferenceModels.of(from_simulation(profile, model, *identification, seed))
+    assert fitted
+    # The paper's linear models come from the nominal part of SAC-K0's deployment.
+    fitted = dataclasses.replace(fitted, linear=fit_linear(log, profile.period))
+    model = model.identified(fitted.to_bytes(), {})
+    laws: dict[str, tuple[dict[str, object], int]] = {
+        MRAC: ({"law": "gradient"}, INNER),
+        TUNED: ({"law": "gradient", "gradient.gamma.velocity": TUNED_GAMMA}, INNER),
+        KALMAN: ({"law": "kalman"}, OUTER),
+    }
+    for name, (settings, side) in laws.items():
+        returns, gains = deploy(profile, model, settings, seed, *episodes)
+        results |= {name: returns, f"gain {name}": gains[:, side, :, 2]}
+    return results
+
+
+def _numbers(results: Arrays, before: int) -> dict[str, Any]:
+    """Lists have one entry a seed; the gains' one a joint, as the median over seeds."""
+    laws = {}
+    for name in (SAC, K0, MRAC, TUNED, KALMAN):
+        nominal = results[SAC if name == SAC else K0][:, :before].mean(1)
+        kept = results[name][:, before:] / nominal[:, None]
+        laws[name] = {
+            "nominal_return": rounded(nominal),
+            "kept_in_first_episode": rounded(kept[:, 0], 2),
+            "kept_in_last_tenth": rounded(kept[:, -max(kept.shape[1] // 10, 1) :].mean(1), 2),
+            "recovery_seconds": [_recovery(row) for row in kept],
+        }
+        if f"gain {name}" in results:
+            laws[name]["final_velocity_gain"] = rounded(
+                np.median(results[f"gain {name}"][:, -1], 0), 2
+            )
+    return laws
+
+
+def _recovery(kept: Array) -> int | None:
+    """When the first stretch of ten episodes begins in which the first, and the mean, recover."""
+    for start in np.flatnonzero(kept >= RECOVERED):
+        if kept[start : start + 10].mean() >= RECOVERED:
+            return int(start) * EPISODE_SECONDS
+    return None
+
+
+def _figure(results: Arrays, before: int) -> Figure:
+    figure = Figure(figsize=(13, 4), layout="constrained")
+    training, deployment, gains = figure.subplots(1, 3, width_ratios=(3, 4, 3))
+    deployment.sharey(training)
+    for colour, name in enumerate((SAC, K0, MRAC, TUNED, KALMAN)):
+        for axes, key in (
+            (training, f"training {name}"),
+            (deployment, name),
+            (gains, f"gain {name}"),
+        ):
+            if key not in results:
+                continue
+            values = results[key].mean(2) if axes is gains else results[key]
+            size = max(values.shape[1] // 100, 1)  # episodes in one point
+            points = values.shape[1] // size
+            binned = values[:, : points * size].reshape(len(values), points, size).mean(2)
+            middle, low, high = interval(binned, np.median)
+            steps = (np.arange(points) + 0.5) * size * EPISODE / 1000
+            axes.plot(steps, middle, color=f"C{colour}", label=name)
+            axes.fill_between(steps, low, high, color=f"C{colour}", alpha=0.2, linewidth=0)
+    training.set(title="Training", ylabel="return: median and 95% interval")
+    deployment.set(title="Deployment: the damping halves at the line")
+    gains.set(title="Velocity gain, mean of the joints", ylabel="s/rad")
+    profile = load_profile(PROFILES["k0"])
+    ideal = np.mean(-0.5 * profile.column("damping") / profile.column("effort"))
+    gains.axhline(float(ideal), color="grey", linestyle=":", label="ideal")
+    gains.legend()
+    deployment.legend(loc="lower right")
+    for axes in (training, deployment, gains):
+        axes.set_xlabel("thousand steps")
+        if axes is not training:
+            axes.axvline(before * EPISODE / 1000, color="grey", linewidth=0.8)
+    return figure

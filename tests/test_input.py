@@ -1,0 +1,166 @@
+"""Files and arguments as people write them."""
+
+import shutil
+
+import pytest
+
+from forlac_cli.main import main
+from forlac_cli.wiring import plan
+from forlac_core.errors import ForlacError
+from forlac_core.model import load_model
+from forlac_core.profile import load_profile
+from forlac_core.resources import shipped
+from forlac_sim.events import Event, load_events
+
+CLEAN = "events:\n  - {at: 1.0, kind: damping, scale: 0.5}\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="file.yaml", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN, "utf-16"),
+        (CLEAN.replace("\n", "\r\n"), "utf-8"),
+        (CLEAN.replace("0.5", "5e-1").replace("1.0", "1"), "utf-8"),
+    ],
+)
+def test_files_read_the_same_however_they_are_saved(cheetah, write, text, encoding):
+    assert load_events(write(text, encoding=encoding), cheetah.names) == [
+        Event.of("damping", 0.5, 1)
+    ]
+
+
+@pytest.mark.parametrize("text", ["", "events:", "events: []", "# nothing yet"])
+def test_no_events_is_fine(cheetah, write, text):
+    assert load_events(write(text), cheetah.names) == []
+
+
+BOMB = "a0: &a0 [1, 1]\n" + "".join(
+    f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(40)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("scale", "scael"), r"events\[0\].scael: unknown key"),
+        (CLEAN.replace("0.5", "0.5, scale: 2"), 'line 2: found duplicate key "scale"'),
+        (CLEAN.replace("0.5", "0.5, joints: [bthihg]"), r"events\[0\].joints: .*mean 'bthigh'"),
+        (CLEAN.replace("0.5", "0,5"), r"events\[0\].scale: write decimals with a point"),
+        ("events:\n- at: 1\n  kind: motor\n  scale: 0,5", r"events\[0\].scale: write decimals"),
+        (CLEAN.replace("0.5", "-1"), r"events\[0\].scale: should be greater than or equal to 0"),
+        (CLEAN.replace("0.5", ".nan"), r"events\[0\].scale: should be a finite number"),
+        (CLEAN.replace("0.5", "true"), r"events\[0\].scale: should be a number"),
+        (CLEAN.replace("scale", "mass"), r"events\[0\]: a damping event takes `scale`"),
+        (CLEAN.replace("damping", "friction"), r"events\[0\].kind: should be 'damping'"),
+        (CLEAN[:-4], "line 2"),
+        ("- 1", "should hold keys and values"),
+        ("#" * 1_000_001, "larger than the limit"),
+        ("a: " + "[" * 5000, "depth"),
+        (BOMB, "over 200,000 values or 20 levels"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_bad_file_gets_its_name_field_and_cause(cheetah, write, text, message):
+    with pytest.raises(ForlacError, match=rf"file\.yaml: .*{message}"):
+        load_events(write(text), cheetah.names)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("rates: {policy: 33}", "rates: the controller's rate should be a whole multiple"),
+        ("body: {period: 0.003}", "body.period: should divide"),
+        ("joints: {bthihg: {sign: -1}}", "joints.bthihg.effort: Field required"),
+        ("joints: {bthigh: {driver_name: bshin}}", "the same driver_name"),
+        ("joints: {bthigh: {range: [1, 0]}}", r"joints.bthigh: range should be \[low, high\]"),
+    ],
+)
+def test_a_bad_profile_is_refused(write, text, message):
+    with pytest.raises(ForlacError, match=message):
+        load_profile(write(f"base: cheetah\n{text}"))
+
+
+@pytest.mark.parametrize("name", [path.stem for path in shipped("models").iterdir()])
+def test_every_shipped_model_opens(name):
+    assert load_model(load_profile(name)).manifest.training["steps"] >= 300_000
+
+
+def test_a_model_for_other_rates_is_refused_with_the_difference(write):
+    with pytest.raises(ForlacError, match=r"rates: the model has .*50.*the profile .*25"):
+        load_model(load_profile(write("base: cheetah\nrates: {policy: 25}")))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("policy.onnx", lambda data: data[:9000], "policy.onnx: truncated"),
+        ("reference_models.npz", lambda data: data[:9000], "reference_models.npz: truncated"),
+        ("manifest.yaml", lambda data: data.replace(b"format: 1", b"format: 2"), "upgrade forlac"),
+    ],
+)
+def test_a_damaged_model_gets_one_message(model, tmp_path, capsys, name, damage, message):
+    folder = shutil.copytree(model.folder, tmp_path / "model")
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    assert main(["evaluate", "--model", str(folder)]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def arguments_of(node, mode="sim", **given):
+    (process,) = (p for p in plan(mode, given).nodes if p.name == node)
+    return process.arguments
+
+
+@pytest.mark.parametrize(("text", "value"), [("1e-6", "1e-06"), ("1.0e-6", "1e-06"), ("0", "0.0")])
+def test_numbers_reach_the_node_from_an_argument_and_from_a_file(write, text, value):
+    expected = f"gradient.gamma.velocity:={value}"
+    assert expected in arguments_of("controller", **{"gradient.gamma.velocity": text})
+    for content in (
+        f"gradient.gamma.velocity: {text}",
+        f"gradient: {{gamma: {{velocity: {text}}}}}",
+    ):
+        for node in ("controller", "/robot/controller", "/**"):
+            path = write(f"{node}:\n  ros__parameters:\n    {content}")
+            assert expected in arguments_of("controller", params_file=str(path))
+
+
+def test_an_argument_wins_over_the_file(write):
+    path = str(write("controller: {ros__parameters: {law: fixed, dither: 0.1}}"))
+    found = arguments_of("controller", params_file=path, law="gradient")
+    assert 'law:="gradient"' in found and "dither:=0.1" in found
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("controller: {ros__parameters: {lwa: fixed}}", "controller: .* did you mean 'law'"),
+        ("/**: {ros__parameters: {lwa: fixed}}", "did you mean 'law'"),
+        ("controler: {ros__parameters: {law: fixed}}", "did you mean 'controller'"),
+        ("controller: {law: fixed}", "should be under `NODE: ros__parameters:`"),
+        ("controller: {ros__parameters: {dither: .nan}}", "dither: should be a finite number"),
+        ("controller: {ros__parameters: {dither: 7}}", "dither: should be less than or equal"),
+    ],
+)
+def test_a_bad_parameter_file_is_refused(write, text, message):
+    with pytest.raises(ForlacError, match=rf"file\.yaml: .*{message}"):
+        plan("sim", {"params_file": str(write(text))})
+
+
+def test_hardware_starts_disarmed_and_watchful_even_from_a_dump_of_the_simulation(write):
+    dump = write(
+        "/controller: {ros__parameters: {start_enabled: true, lockstep: true, law: fixed}}"
+    )
+    found = arguments_of("controller", "hardware", params_file=str(dump))
+    assert found == ["--ros-args", "-p", 'law:="fixed"']
+    with pytest.raises(ForlacError, match="unknown argument 'events'"):
+        plan("hardware", {"events": "demo"})

@@ -1,0 +1,145 @@
+import gymnasium as gym
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from torch.distributions import Normal, TanhTransform, TransformedDistribution
+
+from forlac_core.arrays import pack, unpack
+from forlac_core.errors import ForlacError
+from forlac_policy.sac.agent import Agent, Batch
+from forlac_policy.sac.export import to_onnx
+from forlac_policy.sac.recipe import Recipe
+from forlac_policy.sac.replay import Replay
+from forlac_policy.sac.trainer import Trainer
+
+torch.set_num_threads(1)
+SMALL = {"hidden": (32, 32), "batch": 64, "buffer": 10_000, "random_steps": 200}
+
+
+class Slider(gym.Env):
+    """Bring x to zero with steps of at most 0.2. The best return from x = ±1 is −1.2."""
+
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (1,), np.float64)
+    action_space = gym.spaces.Box(-0.2, 0.2, (1,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.steps = self.np_random.choice([-1.0, 1.0], 1), 0
+        return self.x, {}
+
+    def step(self, action):
+        self.x, self.steps = self.x + action, self.steps + 1
+        return self.x, -float(self.x[0] ** 2), False, self.steps == 20, {}
+
+
+def train(trainer):
+    while not trainer.done:
+        trainer.run_episode()
+    return trainer
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_sac_learns_a_small_task(bfloat16):
+    recipe = Recipe(**SMALL, discount=0.9, tau=0.02, actor_rate=3e-3, bfloat16=bfloat16)
+    trainer = Trainer(Slider(), recipe, 2000, seed=0)
+    assert trainer.evaluate(0, 4) < -10
+    assert train(trainer).evaluate(0, 4) > -1.6
+
+
+def forward(networks, flat, inputs):
+    *hidden, (weight, bias) = networks.layers(flat)
+    for hidden_weight, hidden_bias in hidden:
+        inputs = (inputs @ hidden_weight + hidden_bias).relu()
+    return inputs @ weight + bias
+
+
+def draw(agent, flat, observation, noise):
+    mean, raw = forward(agent.actor, flat, observation)[0].chunk(2, 1)
+    std = (-1.5 + 3.5 * raw.tanh()).exp()
+    squash = TanhTransform(cache_size=1)
+    action = squash(mean + std * noise)
+    density = TransformedDistribution(Normal(mean, std), squash)
+    return action, density.log_prob(action).sum(1, keepdim=True)
+
+
+@pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-4), (True, 0.1)])
+def test_an_update_has_the_gradients_that_autograd_gives(bfloat16, tolerance):
+    generator = torch.Generator().manual_seed(0)
+    agent = Agent(5, 3, Recipe(**SMALL, bfloat16=bfloat16), generator)
+    agent.baseline += 0.7
+    agent.targets.master.mul_(0.9)
+    agent.refresh()
+    batch = Batch(*(torch.rand(64, n, generator=generator) for n in (5, 3, 5, 1, 1)))
+    actor = agent.actor.master.clone().requires_grad_()
+    critics = agent.critics.master.clone().requires_grad_()
+    log_alpha = agent.log_temperature.clone().requires_grad_()
+    targets, alpha = agent.targets.master.clone(), agent.log_temperature.exp()
+    state = generator.get_state()
+    next_noise, noise = agent.noise(128).chunk(2)
+    generator.set_state(state)
+    agent.update(batch, with_actor=True)
+
+    with torch.no_grad():
+        action, log_pi = draw(agent, actor, batch.next_observation, next_noise)
+        value = forward(agent.targets, targets, torch.cat((batch.next_observation, action), 1))
+        y = batch.reward + batch.discount * (0.7 + value.amin(0) - alpha * log_pi)
+    q = 0.7 + forward(agent.critics, critics, torch.cat((batch.observation, batch.action), 1))
+    (0.5 * (q - y).square().mean(1).sum()).backward()
+    action, log_pi = draw(agent, actor, batch.observation, noise)
+    q = forward(agent.critics, agent.critics.master, torch.cat((batch.observation, action), 1))
+    (alpha * log_pi - q.amin(0)).mean().backward()
+    (-log_alpha * (log_pi.detach() - 3).mean()).backward()
+
+    for name, leaf in (("critic", critics), ("actor", actor), ("temperature", log_alpha)):
+        error = (agent.optimisers[name].gradient - leaf.grad).norm() / leaf.grad.norm()
+        assert error < tolerance, name
+    assert torch.allclose(agent.targets.master, 0.995 * targets + 0.005 * agent.critics.master)
+
+
+@pytest.mark.parametrize("terminated", [False, True])
+def test_only_a_termination_stops_the_bootstrap(terminated):
+    replay = Replay(1, 1, Recipe(n_step=2, discount=0.5, buffer=8), "cpu")
+    for step, reward in enumerate([1.0, 2.0, 4.0]):
+        ends = (terminated, not terminated) if step == 2 else (False, False)
+        replay.add(np.array([step]), np.zeros(1), reward, np.array([step + 1]), *ends)
+    going = 0.0 if terminated else 1.0
+    assert replay.rows[: len(replay)].tolist() == [
+        [0, 0, 2, 2.0, 0.25],
+        [1, 0, 3, 4.0, 0.25 * going],
+        [2, 0, 3, 4.0, 0.5 * going],
+    ]
+
+
+def test_a_restored_and_evaluated_run_equals_the_unbroken_one():
+    recipe = Recipe(**SMALL | {"buffer": 250}, n_step=3, update_every=3)
+    whole = train(Trainer(Slider(), recipe, 500, seed=3))
+    first, second = Trainer(Slider(), recipe, 500, seed=3), Trainer(Slider(), recipe, 500, seed=9)
+    while first.step < 320:
+        first.run_episode()
+        first.evaluate(0, 1)
+    second.restore(unpack(pack(first.state()), "checkpoint"))
+    assert to_onnx(train(second).agent) == to_onnx(whole.agent)
+    assert to_onnx(train(Trainer(Slider(), recipe, 500, seed=4)).agent) != to_onnx(whole.agent)
+
+
+def test_a_diverged_run_stops_with_a_message():
+    env = gym.wrappers.TransformReward(Slider(), lambda _: float("nan"))
+    with pytest.raises(ForlacError, match="diverged at step"):
+        train(Trainer(env, Recipe(**SMALL), 500, seed=0))
+
+
+def test_the_exported_policy_acts_as_the_agent():
+    agent = Agent(5, 3, Recipe(**SMALL), torch.Generator().manual_seed(0))
+    agent.mean += 0.3
+    agent.spread *= 2
+    seen = torch.linspace(-1, 1, 5)[None]
+    inputs = {"observation": seen.numpy()}
+    (action,) = onnxruntime.InferenceSession(to_onnx(agent)).run(None, inputs)
+    np.testing.assert_allclose(action, agent.act(seen, explore=False), atol=1e-6)
+
+    state = agent.generator.get_state()
+    inputs["noise"] = agent.noise(1).numpy()
+    agent.generator.set_state(state)
+    (action,) = onnxruntime.InferenceSession(to_onnx(agent, sampled=True)).run(None, inputs)
+    np.testing.assert_allclose(action, agent.act(seen, explore=True), atol=1e-6)

@@ -1,0 +1,120 @@
+"""The serialised messages against rclpy's own, and the mapping of a driver's joints."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forlac_core import wire
+from forlac_core.clock import SampleClock
+from forlac_core.joints import COMMAND, STATE, JointReader, JointWriter
+from forlac_core.observation import Torso
+from forlac_core.profile import load_profile
+
+pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
+from nav_msgs.msg import Odometry
+from rclpy.serialization import deserialize_message, serialize_message
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+TEXT = st.text("abcé_/", max_size=9)
+
+
+@given(
+    st.lists(TEXT, min_size=1, max_size=5), st.sets(st.sampled_from(wire.FIELDS), min_size=1), TEXT
+)
+def test_joint_states_agree_with_rclpy(names, fields, frame):
+    values = {f: np.arange(len(names)) + i / 4 for i, f in enumerate(wire.FIELDS) if f in fields}
+    data = wire.JointStateEncoder(names, fields).encode(12_000_000_034, *values.values())
+    message = deserialize_message(data, JointState)
+    assert (message.header.stamp.sec, message.header.stamp.nanosec, message.name) == (12, 34, names)
+    for field in wire.FIELDS:
+        assert list(getattr(message, field)) == list(values.get(field, []))
+
+    message.header.frame_id = frame
+    stamp, read, arrays = wire.JointStateDecoder(fields).decode(serialize_message(message))
+    assert (stamp, list(read)) == (12_000_000_034, names)
+    np.testing.assert_array_equal(arrays, list(values.values()))
+
+
+@given(TEXT, TEXT)
+def test_odometry_agrees_with_rclpy(frame, child):
+    torso = Torso(*map(float, range(1, 14)))
+    message = deserialize_message(wire.encode_odometry(5, torso), Odometry)
+    pose, twist = message.pose.pose, message.twist.twist
+    assert (pose.position.z, pose.orientation.w, twist.linear.x, twist.angular.y) == (3, 7, 8, 12)
+    message.header.frame_id, message.child_frame_id = frame, child
+    assert wire.decode_odometry(serialize_message(message)) == (5, torso)
+
+
+def test_clock_and_array_agree_with_rclpy():
+    assert deserialize_message(wire.encode_time(3_000_000_004), Clock).clock.nanosec == 4
+    array = deserialize_message(wire.encode_array(np.array([1.5, -2])), Float64MultiArray)
+    assert list(array.data) == [1.5, -2]
+
+
+def state(names, position, velocity=None):
+    velocity = position if velocity is None else velocity
+    return serialize_message(JointState(name=names, position=position, velocity=velocity))
+
+
+def test_joints_are_matched_by_name_across_messages(cheetah):
+    reader = JointReader(cheetah, STATE)
+    assert reader.read(state(["ffoot", "gripper", "bshin"], [6.0, np.nan, 2.0])) is None
+    assert reader.read(state(["gripper"], [9.0])) is None
+    assert reader.missing == ["bthigh", "bfoot", "fthigh", "fshin"]
+    _, (position, velocity) = reader.read(state(reader.missing, [1.0, 3.0, 4.0, 5.0], []))
+    assert position.tolist() == [1, 2, 3, 4, 5, 6]
+    assert np.isnan(velocity).tolist() == [True, False, True, True, True, False]
+    with pytest.raises(wire.BadMessage):
+        reader.read(state(cheetah.names, [0.0] * 6)[:70])
+
+
+def test_split_messages_fall_back_into_phase_after_a_loss(cheetah):
+    reader, samples = JointReader(cheetah, STATE), []
+    for cycle in range(1, 7):
+        for names in (cheetah.names[:3], cheetah.names[3:])[cycle == 2 :]:
+            message = JointState(name=names, position=[float(cycle)] * 3, velocity=[0.0] * 3)
+            message.header.stamp.sec = cycle
+            if sample := reader.read(serialize_message(message)):
+                samples.append(set(sample[1][0]))
+    assert samples == [{1}, {2, 3}, {4}, {5}, {6}]
+
+
+def test_names_signs_and_offsets_map_both_ways(tmp_path):
+    path = tmp_path / "robot.yaml"
+    path.write_text("base: cheetah\njoints: {bthigh: {driver_name: hip, sign: -1, offset: 0.5}}")
+    profile = load_profile(path)
+    data = JointWriter(profile, STATE).write(0, np.full(6, 0.2), np.full(6, 3.0))
+    message = deserialize_message(data, JointState)
+    assert (message.name[0], message.position[0], message.velocity[0]) == ("hip", 0.3, -3)
+    np.testing.assert_allclose(JointReader(profile, STATE).read(data)[1], [[0.2] * 6, [3] * 6])
+    command = deserialize_message(JointWriter(profile, COMMAND).write(0, np.ones(6)), JointState)
+    assert list(command.effort) == [-1, 1, 1, 1, 1, 1]
+
+
+MS = 1_000_000
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        lambda k: 0,
+        lambda k: k // 5 * 10 * MS,
+        lambda k: 10**18 + 2 * MS * k,
+        lambda k: k % 100 * 2 * MS,
+        lambda k: 2 * MS * k + (k > 100) * 10**12,
+    ],
+    ids=["zero", "repeated", "another clock", "jumps back", "jumps ahead"],
+)
+def test_the_sample_clock_keeps_time_whatever_the_stamps(stamp):
+    clock = SampleClock()
+    times = [clock.advance(stamp(k), 77 * MS + 2 * MS * k) for k in range(300)]
+    assert set(np.diff(times)) == {2 * MS}
+
+
+def test_good_stamps_hide_the_jitter_of_arrival():
+    clock = SampleClock()
+    times = [clock.advance(2 * MS * k, k // 3 * 6 * MS) for k in range(30)]
+    assert set(np.diff(times)) == {2 * MS}
