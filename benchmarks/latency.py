@@ -17,7 +17,7 @@ from forlac_core.profile import load_profile
 from forlac_core.wire import decode_time
 from forlac_lab.loop import ClosedLoop
 
-SAMPLES, WARM_UP = 15_000, 1500
+SAMPLES, WARM_UP = 10_000, 1000
 
 
 def empty_node():
@@ -35,28 +35,27 @@ def empty_node():
 
 
 class Pinger:
-    """Sends recorded states, as bytes, and waits for each answer. Both nodes get the same."""
+    """Sends recorded states, as bytes. Both nodes get the same.
 
-    def __init__(self, rig, prefix):
-        self.node = rclpy.create_node(
-            "pinger", namespace=prefix, context=rig.context, start_parameter_services=False
-        )
-        self.states = self.node.create_publisher(JointState, "joint_states", 1)
-        self.references = self.node.create_publisher(JointState, "joint_references", 1)
-        self.node.create_subscription(JointState, "joint_commands", self.take, 10, raw=True)
-        self.executor = SingleThreadedExecutor(context=rig.context)
-        self.executor.add_node(self.node)
-        self.answered, self.times = (None, 0.0), []
+    An answer is timed by when DDS received it, so this process's own executor is not measured.
+    """
 
-    def take(self, data):
-        self.answered = decode_time(data), time.perf_counter()
+    def __init__(self, node, prefix):
+        self.states = node.create_publisher(JointState, f"{prefix}/joint_states", 1)
+        self.references = node.create_publisher(JointState, f"{prefix}/joint_references", 1)
+        node.create_subscription(JointState, f"{prefix}/joint_commands", self.take, 100, raw=True)
+        self.sent, self.answered = {}, {}
 
     def ping(self, stamp, data):
-        began = time.perf_counter()
+        self.sent[stamp] = time.time_ns()
         self.states.publish(data)
-        while self.answered[0] != stamp and time.perf_counter() < began + 0.05:
-            self.executor.spin_once(0.05)
-        self.times.append(self.answered[1] - began if self.answered[0] == stamp else np.inf)
+
+    def take(self, data, info):
+        self.answered.setdefault(decode_time(data), info["received_timestamp"])
+
+    def times(self):
+        """In µs; infinite for a state that got no answer."""
+        return [(self.answered.get(stamp, np.inf) - at) / 1e3 for stamp, at in self.sent.items()]
 
 
 def round_trip(rig):
@@ -67,9 +66,12 @@ def round_trip(rig):
         loop.step(log)
     controller = rig.start("controller", start_enabled=True)
     rig.spawn(sys.executable, __file__, "empty")
+    node = rclpy.create_node("pinger", context=rig.context, start_parameter_services=False)
+    executor = SingleThreadedExecutor(context=rig.context)
+    executor.add_node(node)
     pingers = {
-        "forlac, kalman and telemetry": Pinger(rig, "/"),
-        "empty node": Pinger(rig, "/empty"),
+        "forlac, kalman and telemetry": Pinger(node, ""),
+        "empty node": Pinger(node, "/empty"),
     }
     wait_for(lambda: all(p.states.get_subscription_count() for p in pingers.values()))
     time.sleep(1)
@@ -82,13 +84,16 @@ def round_trip(rig):
             due = max(due + 0.001, time.perf_counter())
             time.sleep(max(0.0, due - time.perf_counter()))
             pinger.ping(stamp, states.write(stamp, row[1:7], row[7:13]))
+            time.sleep(0.0005)
+            executor.spin_once(0)
+            executor.spin_once(0)
             if tick % 10 == 9 and tick + 1 < len(log):
                 pinger.references.publish(references.write(stamp, log[tick + 1][19:]))
-    gc.enable()
     assert "active" in controller.output and "ERROR" not in controller.output, controller.output
+    gc.enable()
     print("| Round trip | p50 | p99 | Worst |\n|---|---|---|---|")
     for name, pinger in pingers.items():
-        figures = np.percentile(pinger.times[WARM_UP:], [50, 99, 100]) * 1e6
+        figures = np.percentile(pinger.times()[WARM_UP:-20], [50, 99, 100], method="higher")
         print(f"| {name} | " + " | ".join(f"{value:,.0f} µs" for value in figures) + " |")
 
 

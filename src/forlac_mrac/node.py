@@ -50,16 +50,16 @@ class ControllerNode(RobotNode):
         self._paired = {"reference": -1, "odom": -1}  # the stamps that have come
         self._answer: Array | None = None
 
-        self._commands = self.create_publisher(JointState, "joint_commands", 1)
+        self._commands = self.speak(JointState, "joint_commands")
         self._order = self._array_order()
         if self._order:
-            self._array = self.create_publisher(Float64MultiArray, "joint_command_array", 1)
+            self._array = self.speak(Float64MultiArray, "joint_command_array")
         self._telemetry = Telemetry(self, self._supervisor)
         self.listen(JointState, "joint_references", self._on_reference)
         self.listen(Odometry, "odom", self._on_odometry)
         self.listen(JointState, "joint_states", self._on_state)
         self.create_service(SetBool, "~/enable", self._on_enable)
-        self.create_service(SetBool, "~/emergency_stop", self._on_emergency_stop)
+        self.create_service(SetBool, "~/emergency_stop", self._on_emergency_stop, callback_group=self.prompt)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.every(_WATCH, self._watch)
 

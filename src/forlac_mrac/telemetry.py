@@ -31,7 +31,7 @@ class Telemetry:
         self._saturation = Saturation(len(node.profile.joints))
         self._position = np.zeros(len(node.profile.joints))
         self._health = controller.kalman and Health(node.profile, controller.kalman)
-        self._state = node.create_publisher(UInt8, "~/state", 10)
+        self._state = node.speak(UInt8, "~/state", 10)
         self._told: tuple[State, str] | None = None
         self._noted: dict[str, object] = {}
 
@@ -42,7 +42,7 @@ class Telemetry:
             *(self._gain_topic("outer", OUTER, column) for column in range(4)),
         ]
         if self._health and (kalman := controller.kalman):
-            delay = node.create_publisher(Float64, "~/delay", 10)
+            delay = node.speak(Float64, "~/delay", 10)
             jobs += [
                 lambda _: delay.publish(Float64(data=kalman.delay)),
                 *(self._health_topic(self._health, column) for column in range(4)),
@@ -107,7 +107,7 @@ class Telemetry:
         )
 
     def _joint_topic(self, name: str, read: Callable[[], list[Array]]) -> Callable[[int], None]:
-        publisher = self._node.create_publisher(JointState, f"~/{name}", 10)
+        publisher = self._node.speak(JointState, f"~/{name}", 10)
         fields = ("position", "velocity")[: len(read())]
         encoder = JointStateEncoder(self._node.profile.names, fields)
         return lambda stamp_ns: publisher.publish(encoder.encode(stamp_ns, *read()))

@@ -33,7 +33,7 @@ class PolicyNode(RobotNode):
         self._joints_time = self._torso_time = self._due = -math.inf
         self._answer = b""
 
-        self._references = self.create_publisher(JointState, "joint_references", 1)
+        self._references = self.speak(JointState, "joint_references")
         self.listen(JointState, "joint_states", self._on_state)
         self.listen(Odometry, "odom", self._on_odometry)
         self.every(0.1, self._watch)
