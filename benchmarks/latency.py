@@ -17,7 +17,7 @@ from forlac_core.profile import load_profile
 from forlac_core.wire import decode_time
 from forlac_lab.loop import ClosedLoop
 
-SAMPLES, WARM_UP = 10_000, 1000
+SAMPLES, WARM_UP = 5000, 500
 
 
 def empty_node():
@@ -98,13 +98,10 @@ def round_trip(rig):
 
 
 def start_and_lockstep(rig):
-    commands = rig.collect(JointState, "joint_commands")
     began = time.perf_counter()
     launcher = rig.forlac("run", "sim", "speed:=0")
-    wait_for(lambda: commands)
+    launcher.wait_for_output("active")  # logged after the first 250 commands
     first = time.perf_counter() - began
-    # Watching every command would take CPU from the nodes.
-    rig.node.destroy_subscription(next(iter(rig.node.subscriptions)))
     launcher.wait_for_output("  5.0 s")
     began = time.perf_counter()
     launcher.wait_for_output(" 45.0 s")
@@ -117,7 +114,7 @@ def start_and_lockstep(rig):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        for measure in (round_trip, *[start_and_lockstep] * 3):
+        for measure in [round_trip, start_and_lockstep] * 3:
             with Rig(folder) as rig:
                 measure(rig)
 

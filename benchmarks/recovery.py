@@ -4,6 +4,7 @@ python benchmarks/recovery.py --out out/recovery
 """
 
 import argparse
+import itertools
 import json
 from pathlib import Path
 
@@ -30,6 +31,7 @@ SUITE = [
     ("stiffness", 0.6),
     ("dry_friction", 8.0),
 ]
+HUNGRY = {SUITE[i] for i in (2, 3, 5, 6)}  # these draw on the torque reserve
 AT, START, END = 5, 7, 17  # s: the event, and the span over which speed is kept
 HEALTHY = np.array([NOMINAL[quantity] for quantity in QUANTITIES])
 SMALLEST = np.array([0.25, 0.4, 0.5, 8.0])  # the suite's smallest change of each quantity
@@ -40,15 +42,18 @@ EVERY_LAW = ("no event", "suite", "noise and delay", "beyond")  # other groups: 
 
 def cases():
     """{(group, name): events}"""
+    pairs = [
+        ([Event.of(*one, AT), Event.of(*other, AT)], {one, other} <= HUNGRY)
+        for one, other in itertools.combinations(SUITE, 2)
+        if one[0] != other[0]
+    ]
     groups = {
         "no event": [[]],
         "suite": [[Event.of(*fault, AT)] for fault in SUITE],
         "some joints": [[Event.of(*f, AT, SOME[i % 3])] for i, f in enumerate(SUITE)],
         "ramps": [[Event.of(*fault, AT, over=5)] for fault in SUITE],
-        "two at once": [
-            [Event.of(*SUITE[i], AT), Event.of(*SUITE[j], AT)]
-            for i, j in ((0, 3), (1, 5), (2, 4), (4, 6), (0, 6), (3, 5))
-        ],
+        "two at once": [events for events, hungry in pairs if not hungry],
+        "two that both need more torque": [events for events, hungry in pairs if hungry],
         "undone": [[Event.of(k, x, AT), Event.of(k, NOMINAL[k], 10)] for k, x in SUITE],
         "noise and delay": [[Event.of(*fault, AT)] for fault in SUITE],
         "beyond": [

@@ -59,7 +59,7 @@ class ControllerNode(RobotNode):
         self.listen(Odometry, "odom", self._on_odometry)
         self.listen(JointState, "joint_states", self._on_state)
         self.create_service(SetBool, "~/enable", self._on_enable)
-        self.create_service(SetBool, "~/emergency_stop", self._on_emergency_stop, callback_group=self.prompt)
+        self.create_service(SetBool, "~/emergency_stop", self._on_emergency_stop)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.every(_WATCH, self._watch)
 

@@ -51,6 +51,7 @@ class SimulatorNode(RobotNode):
         self._time = self.speak(Clock, "/clock")
         self._fallen_topic = self.speak(Bool, "~/fallen")
         self.listen(JointState, "joint_commands", self._on_command)
+        self.inputs.ends_spin = self._lockstep
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SetBool, "~/pause", self._on_pause)
         self.every(_REPEAT, self._watch)

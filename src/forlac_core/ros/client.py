@@ -11,7 +11,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from forlac_core.errors import ForlacError
 
-_PATIENCE = 5.0  # s
+_PATIENCE = 8.0  # s; DDS can take 3 s to find a node that has run for a while
 
 
 def _call(kind: Any, service: str, request: Any) -> Any:

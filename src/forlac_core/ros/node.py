@@ -12,19 +12,17 @@ from rcl_interfaces.msg import (
     ParameterDescriptor,
     SetParametersResult,
 )
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
-from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter as RosParameter
 from rclpy.publisher import Publisher
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from forlac_core.errors import ForlacError
 from forlac_core.parameters import ROBOT, ROS_OWN, Parameter, Settings
 from forlac_core.profile import load_profile
-from forlac_core.ros.gate import Gate
+from forlac_core.ros.inputs import Inputs
 from forlac_core.wire import BadMessage
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -35,7 +33,6 @@ class RobotNode(Node):
     """A node with a profile, and parameters that are declared once as `Parameter`."""
 
     def __init__(self, name: str, declared: Iterable[Parameter]) -> None:
-        self._gate, self.prompt = Gate(), ReentrantCallbackGroup()
         # Declaring the overrides is the public way to see them all, the misspelt ones too.
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         given = {
@@ -56,16 +53,12 @@ class RobotNode(Node):
         self._refusal = ""
 
         self.finished = False
+        self.inputs = Inputs(self)
         self.log = self.get_logger()
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.speak(DiagnosticArray, "/diagnostics", 10)
         self._quiet_until: dict[str, float] = {}
         self._began = time.monotonic()
-
-    @property
-    def default_callback_group(self) -> Gate:
-        """Services may wait for the next timer. What must not, joins the group `prompt`."""
-        return self._gate
 
     def check(self, changes: Mapping[str, Any]) -> None:
         """Raise `ForlacError` to refuse parameters that are within their ranges."""
@@ -97,27 +90,19 @@ class RobotNode(Node):
         return self.create_publisher(kind, topic, depth, event_callbacks=events)
 
     def listen(self, kind: type, topic: str, callback: Callable[[bytes], None]) -> None:
-        """Take serialised messages. Best effort matches every publisher, and never holds one up."""
+        """Take serialised messages, from reliable and best-effort publishers."""
 
         def take(data: bytes) -> None:
-            self._gate.messages_left -= 1
             try:
                 callback(data)
             except BadMessage as error:
                 self.complain(topic, f"cannot be read: {error}")
 
-        qos = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
-        events = SubscriptionEventCallbacks(use_default_callbacks=False)
-        self.create_subscription(kind, topic, take, qos, callback_group=self.prompt, event_callbacks=events, raw=True)
+        self.inputs.add(kind, topic, take)
 
     def every(self, seconds: float, callback: Callable[[], None]) -> None:
         """A timer that does not depend on `/clock`."""
-
-        def tick() -> None:
-            self._gate.open()
-            callback()
-
-        self.create_timer(seconds, tick, self.prompt, self._steady)
+        self.create_timer(seconds, callback, clock=self._steady)
 
     def complain(self, topic: str, problem: str) -> None:
         """Warn about a topic now and then, once the other nodes have had time to start."""
