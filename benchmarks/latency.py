@@ -58,19 +58,19 @@ class Pinger:
         return [(self.answered.get(stamp, np.inf) - at) / 1e3 for stamp, at in self.sent.items()]
 
 
-def round_trip(rig):
+def round_trip(rig, priority):
     profile = load_profile("cheetah")
     loop, log = ClosedLoop(profile, load_model(profile)), []
     loop.start(0)
     while len(log) < SAMPLES + WARM_UP:
         loop.step(log)
-    controller = rig.start("controller", start_enabled=True)
+    controller = rig.start("controller", start_enabled=True, priority=priority)
     rig.spawn(sys.executable, __file__, "empty")
     node = rclpy.create_node("pinger", context=rig.context, start_parameter_services=False)
     executor = SingleThreadedExecutor(context=rig.context)
     executor.add_node(node)
     pingers = {
-        "forlac, kalman and telemetry": Pinger(node, ""),
+        f"forlac, priority {priority}": Pinger(node, ""),
         "empty node": Pinger(node, "/empty"),
     }
     wait_for(lambda: all(p.states.get_subscription_count() for p in pingers.values()))
@@ -114,9 +114,11 @@ def start_and_lockstep(rig):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        for measure in [round_trip, start_and_lockstep] * 3:
+        for priority in (0, 50) * 2:  # the empty node has none
             with Rig(folder) as rig:
-                measure(rig)
+                round_trip(rig, priority)
+            with Rig(folder) as rig:
+                start_and_lockstep(rig)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,9 @@ SEED = Parameter("seed", 0, "Seeds everything random", range=(0, 2**31 - 1), liv
 LOCKSTEP = Parameter(
     "lockstep", False, "Pair messages by stamp and wait for each other", live=False
 )
+PRIORITY = Parameter(
+    "priority", 50, "Real-time priority, outside lock-step; 0 is none", range=(0, 98), live=False
+)
 
 
 class Settings:

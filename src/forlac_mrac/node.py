@@ -24,7 +24,7 @@ from forlac_mrac.reference_models import ReferenceModels
 from forlac_mrac.supervisor import State, Supervisor, warm_up
 from forlac_mrac.telemetry import Telemetry
 
-_WATCH = 0.02  # s between looks at the inputs' age
+_WATCH = 0.025  # s between looks at the inputs' age
 
 
 class ControllerNode(RobotNode):
@@ -42,7 +42,6 @@ class ControllerNode(RobotNode):
         self._clock_of_samples = SampleClock()
         self._stamp = 0  # of the last state that was answered
         self._state_time = self._reference_time = -math.inf  # on the steady clock
-        self._watches = 0
 
         self._lockstep = self.settings["lockstep"]
         self._step_ns = profile.ticks_per_step * round(1e9 * profile.period)
@@ -141,11 +140,9 @@ class ControllerNode(RobotNode):
         # In lock-step the robot stands still while no states come.
         if not self._lockstep and self._expire(now) and self._answer is not None:
             self._send(self._zero)
-        self._telemetry.announce_state()
-        self._watches += 1
-        if self._watches % 3:
-            return
-        self._telemetry.diagnose_next()
+        if now - self._state_time > _WATCH:  # otherwise each tick does its share, in its slack
+            self._telemetry.announce_state()
+            self._telemetry.diagnose_next()
         if now - self._state_time > 1 and not self._waiting:
             self.missing("joint_states", self._states.missing, self._states.last_names)
         if now - self._reference_time > 1:

@@ -1,6 +1,6 @@
 """The controller's parameters."""
 
-from forlac_core.parameters import LOCKSTEP, MODEL, ROBOT, SEED, Parameter
+from forlac_core.parameters import LOCKSTEP, MODEL, PRIORITY, ROBOT, SEED, Parameter
 
 LAWS = ("fixed", "gradient", "kalman")
 # What a gain multiplies: r, θ, θ̇ and tanh 2θ̇. The outer gains take a₀ in the place of r.
@@ -19,6 +19,7 @@ CONTROLLER = (
     MODEL,
     SEED,
     LOCKSTEP,
+    PRIORITY,
     Parameter("start_enabled", False, "Arm at the first reference, with no `enable`", live=False),
     Parameter(
         "array_order",

@@ -36,6 +36,8 @@ class Telemetry:
         self._noted: dict[str, object] = {}
 
         jobs = [
+            lambda _: self.announce_state(),
+            lambda _: self.diagnose_next(),
             self._joint_topic("error", lambda: [controller.reference - self._position]),
             self._joint_topic("saturation", lambda: [self._saturation.shortfall]),
             *(self._gain_topic("inner", INNER, column) for column in range(4)),
@@ -49,6 +51,7 @@ class Telemetry:
             ]
         self._jobs = itertools.cycle(jobs)
         self._interval, self._due = PERIOD_NS // len(jobs), 0
+        self._report: Report | None = None
         self._reports: Iterator[Report] = iter(())
 
     def after_tick(self, stamp_ns: int, time_ns: int, position: Array) -> None:
@@ -69,12 +72,14 @@ class Telemetry:
         self._told = now
 
     def diagnose_next(self) -> None:
-        """Publish one report. Building all of them at once would hold up a command."""
-        report = next(self._reports, None)
-        if report:
-            self._node.diagnose([report])
-        else:
+        """Build one report, or publish the one built. More at once would hold up a command."""
+        if self._report:
+            self._node.diagnose([self._report])
+            self._report = None
+        elif not (report := next(self._reports, None)):
             self._reports = self._all_reports()
+        else:
+            self._report = report
 
     def _all_reports(self) -> Iterator[Report]:
         node, supervisor = self._node, self._supervisor

@@ -108,7 +108,7 @@ class SimulatorNode(RobotNode):
         if not sample or not np.isfinite(effort := sample[1][0]).all():
             return
         if not self._lockstep:
-            self._punctuality.answered(sample[0])
+            self._punctuality.answered(sample[0], self.inputs.info["received_timestamp"])
             # The torque starts when the command arrived, partway through the tick.
             late = (time.monotonic() - self._tick_time) * self.settings["speed"]
             plant.command(effort, min(late, plant.period_ns / 1e9))

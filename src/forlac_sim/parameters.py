@@ -1,12 +1,13 @@
 """The simulator's parameters."""
 
-from forlac_core.parameters import LOCKSTEP, ROBOT, SEED, Parameter
+from forlac_core.parameters import LOCKSTEP, PRIORITY, ROBOT, SEED, Parameter
 
 _SCALE = "of nominal"
 SIMULATOR = (
     ROBOT,
     SEED,
     LOCKSTEP,
+    PRIORITY,
     Parameter("events", "none", "A shipped events file's name, or a path", live=False),
     Parameter("duration", 0.0, "End the run after this; 0 never does", "s", (0, 1e7), live=False),
     Parameter("rate", 0.0, "Of the joint states; 0 is the profile's", "Hz", (0, 5000), live=False),

@@ -28,6 +28,7 @@ class Inputs(Waitable):
     def __init__(self, node: Node) -> None:
         super().__init__(ReentrantCallbackGroup())
         self.ends_spin = False  # whether `spin_once` should return after a message
+        self.info: dict[str, int] = {}  # the middleware's, on the message being served
         self._node, self._hidden = node, _Never()
         self._inputs: list[tuple[Any, type, Callable[[bytes], None]]] = []
         self._places: list[int] = []
@@ -53,7 +54,8 @@ class Inputs(Waitable):
             if wait_set.is_ready("subscription", place) and (
                 taken := handle.take_message(kind, True)
             ):
-                callback(taken[0])
+                data, self.info = taken
+                callback(data)
                 served = True
         return served and self.ends_spin
 

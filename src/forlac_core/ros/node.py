@@ -1,8 +1,10 @@
 """What the nodes share: parameters, subscriptions, diagnostics and the main loop."""
 
 import gc
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -76,6 +78,8 @@ class RobotNode(Node):
     def run(self, stopping: Callable[[], bool]) -> None:
         executor = SingleThreadedExecutor()
         executor.add_node(self)
+        if self.settings.values.get("priority") and not self.settings["lockstep"]:
+            self._raise_priority(self.settings["priority"])
         gc.freeze()  # a full collection of the start-up's objects would stall the loop for 50 ms
         try:
             while not (self.finished or stopping()):
@@ -147,6 +151,17 @@ class RobotNode(Node):
             for name, level, text, values in reports
         ]
         self._diagnostics.publish(message)
+
+    def _raise_priority(self, priority: int) -> None:
+        """Of every thread: a message passes through one of DDS's before it reaches ours."""
+        try:
+            for thread in Path("/proc/self/task").iterdir():
+                os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))
+        except OSError as error:
+            self.log.warning(
+                f"no real-time priority ({error.strerror}), so other processes can make this one "
+                "late. Allow it with an rtprio limit (`ulimit -r`)"
+            )
 
     def _parse(self, parameters: list[RosParameter]) -> list[RosParameter]:
         """Bring values to their declared type: `ros2 param set` sends 1e-7 as a string."""
