@@ -1,4 +1,4 @@
-"""The model folder: a policy, its reference models, and a manifest. See docs/models.md."""
+"""The model folder: a policy, its reference models, and a manifest. See docs/profiles.md."""
 
 from __future__ import annotations
 

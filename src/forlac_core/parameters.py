@@ -69,7 +69,7 @@ ROBOT = Parameter("robot", "cheetah", "A shipped profile's name, or a profile's 
 MODEL = Parameter("model", "", "The model folder; by default the profile's own", live=False)
 SEED = Parameter("seed", 0, "Seeds everything random", range=(0, 2**31 - 1), live=False)
 LOCKSTEP = Parameter(
-    "lockstep", False, "Pair messages by stamp and wait for each other", live=False
+    "lockstep", False, "Pair messages by stamp, and wait for each other", live=False
 )
 PRIORITY = Parameter(
     "priority", 50, "Real-time priority, outside lock-step; 0 is none", range=(0, 98), live=False

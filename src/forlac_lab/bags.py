@@ -18,23 +18,9 @@ from forlac_core.arrays import Array
 from forlac_core.clock import SampleClock
 from forlac_core.errors import ForlacError, unknown
 from forlac_core.wire import BadMessage
-from forlac_mrac.parameters import COLUMNS, QUANTITIES
+from forlac_lab import interfaces
 
-_JOINTS = "sensor_msgs/msg/JointState"
-TOPICS = {
-    "joint_states": _JOINTS,
-    "odom": "nav_msgs/msg/Odometry",
-    "joint_references": _JOINTS,
-    "joint_commands": _JOINTS,
-    "controller/state": "std_msgs/msg/UInt8",
-    "controller/error": _JOINTS,
-    "controller/saturation": _JOINTS,
-    "controller/delay": "std_msgs/msg/Float64",
-    **{f"controller/health/{quantity}": _JOINTS for quantity in QUANTITIES},
-    **{f"controller/gains/{side}/{c}": _JOINTS for side in ("inner", "outer") for c in COLUMNS},
-    "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
-    "/clock": "rosgraph_msgs/msg/Clock",
-}
+TOPICS = {topic.name: topic.type for topic in interfaces.TOPICS if topic.recorded}
 _LEAP = 10_000_000_000  # ns by which stamps may outrun arrival; more is a clock being set
 _ANSWER = 250_000_000  # ns within which an answer arrives
 

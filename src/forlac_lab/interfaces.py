@@ -1,0 +1,79 @@
+"""Every topic and service of the stack: for the recorder, the bag reader and the manual.
+
+A test compares this list with the graph of the running nodes.
+"""
+
+from typing import NamedTuple
+
+from forlac_mrac.parameters import COLUMNS
+
+_JOINTS, _SWITCH, _TRIGGER = (
+    "sensor_msgs/msg/JointState",
+    "std_srvs/srv/SetBool",
+    "std_srvs/srv/Trigger",
+)
+_HEALTH = {
+    "motor": "Motor strength over nominal",
+    "stiffness": "Stiffness over nominal; with no nominal, its change in N·m/rad",
+    "damping": "Damping over nominal; with no nominal, its change in N·m·s/rad",
+    "dry_friction": "Change of dry friction, in N·m",
+}
+_GAINS = {
+    "inner": ("K0's or `gradient`'s gain on", ("r", "θ", "θ̇", "tanh 2θ̇")),
+    "outer": ("`kalman`'s gain on", ("K0's command", "θ", "θ̇", "tanh 2θ̇")),
+}
+
+
+class Interface(NamedTuple):
+    name: str
+    type: str
+    text: str
+    recorded: bool = True
+
+
+TOPICS = (
+    Interface("joint_states", _JOINTS, "From the robot: position [rad] and velocity [rad/s]"),
+    Interface(
+        "odom",
+        "nav_msgs/msg/Odometry",
+        "From the robot: the torso's pose, z above the ground; the twist in the torso's frame",
+    ),
+    Interface("joint_references", _JOINTS, "From the policy: position [rad]"),
+    Interface("joint_commands", _JOINTS, "From the controller: effort [N·m]"),
+    Interface(
+        "joint_command_array",
+        "std_msgs/msg/Float64MultiArray",
+        "The same efforts, in `array_order`, if that is set",
+        recorded=False,
+    ),
+    Interface(
+        "controller/state",
+        "std_msgs/msg/UInt8",
+        "0 disarmed, 1 ramping, 2 active, 3 damping, 4 limp, 5 stopped",
+    ),
+    Interface("controller/error", _JOINTS, "Reference minus position [rad]"),
+    Interface(
+        "controller/saturation", _JOINTS, "Torque lacking, over the limit; a mean of about 1 s"
+    ),
+    Interface("controller/delay", "std_msgs/msg/Float64", "The estimated actuation delay [s]"),
+    *(Interface(f"controller/health/{name}", _JOINTS, text) for name, text in _HEALTH.items()),
+    *(
+        Interface(f"controller/gains/{side}/{column}", _JOINTS, f"{text} {signal}")
+        for side, (text, signals) in _GAINS.items()
+        for column, signal in zip(COLUMNS, signals, strict=True)
+    ),
+    Interface("simulator/fallen", "std_msgs/msg/Bool", "Once a second", recorded=False),
+    Interface(
+        "/diagnostics",
+        "diagnostic_msgs/msg/DiagnosticArray",
+        "The controller's state, each joint's health, the simulator's falls and late commands",
+    ),
+    Interface("/clock", "rosgraph_msgs/msg/Clock", "Simulated time, at the policy's rate"),
+)
+SERVICES = (
+    Interface("controller/enable", _SWITCH, "Arm or disarm; a refusal gives the reason"),
+    Interface("controller/emergency_stop", _SWITCH, "True latches zero torque; false releases"),
+    Interface("controller/reset", _TRIGGER, "Forget what the laws have learned"),
+    Interface("simulator/pause", _SWITCH, "Sets the parameter `paused`"),
+    Interface("simulator/reset", _TRIGGER, "Stand the robot up; time goes on and faults stay"),
+)
