@@ -4,6 +4,7 @@ python benchmarks/recovery.py --out out/recovery
 """
 
 import argparse
+import dataclasses
 import itertools
 import json
 from pathlib import Path
@@ -37,7 +38,7 @@ HEALTHY = np.array([NOMINAL[quantity] for quantity in QUANTITIES])
 SMALLEST = np.array([0.25, 0.4, 0.5, 8.0])  # the suite's smallest change of each quantity
 SOME = (["bthigh", "fshin"], ["bthigh", "bshin", "bfoot"], ["bshin", "fthigh", "ffoot"])
 TUNING_SEEDS = range(1000, 1003)
-EVERY_LAW = ("no event", "suite", "noise and delay", "beyond")  # other groups: fixed and kalman
+EVERY_LAW = ("no event", "suite", "noise and delay", "beyond")  # other groups: kalman alone
 
 
 def cases():
@@ -79,7 +80,10 @@ def rough(seed):
 def run_case(robot, folder, settings, group, events, seeds):
     """For each seed: the speed of each second, a fall, and how long the estimates took."""
     profile = load_profile(robot)
-    loop = ClosedLoop(profile, load_model(profile, folder), settings)
+    model = load_model(profile, folder)
+    if settings["law"] == "fixed":  # its health estimates would only cost time
+        model = dataclasses.replace(model, reference_models=None)
+    loop = ClosedLoop(profile, model, settings)
     timed = settings["law"] == "kalman" and group in ("suite", "noise and delay")
     result = {"speed": [], "fell": [], "settled": []}
     for seed in seeds:
@@ -248,7 +252,7 @@ def main():
         f"{law}|{group}|{name}": (*setup, group, events, seeds)
         for law, setup in laws.items()
         for (group, name), events in cases().items()
-        if group in EVERY_LAW or law in ("fixed", "kalman")
+        if group in EVERY_LAW or law == "kalman" or (law == "fixed" and "both" in group)
     }
     results = dict(zip(tasks, workers.map(run_case, list(tasks.values())), strict=True))
     (given.out / "recovery.json").write_text(json.dumps(results))

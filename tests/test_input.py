@@ -64,7 +64,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(
         (CLEAN.replace("damping", "friction"), r"events\[0\].kind: should be 'damping'"),
         (CLEAN[:-4], "line 2"),
         ("- 1", "should hold keys and values"),
-        ("#" * 1_000_001, "larger than the limit"),
+        ("#" * 250_001, "larger than the limit"),
         ("a: " + "[" * 5000, "depth"),
         (BOMB, "over 200,000 values or 20 levels"),
     ],

@@ -113,9 +113,10 @@ def train(
     """Train each job into its folder."""
     for folder, job in jobs.items():
         _check(folder, job, resume, overwrite, local=not workers.scheduler)
-    for folder in jobs if overwrite and not resume else ():
-        for name in (CHECKPOINT, MANIFEST, POLICY, REFERENCE_MODELS, METRICS, CURVE):
-            (folder / name).unlink(missing_ok=True)
+    for folder in jobs:
+        if overwrite and not (resume and (folder / CHECKPOINT).exists()):
+            for name in (CHECKPOINT, MANIFEST, POLICY, REFERENCE_MODELS, METRICS, CURVE):
+                (folder / name).unlink(missing_ok=True)
     steps = {folder: _steps_done(folder) for folder in jobs}
     total, done = sum(job.steps for job in jobs.values()), sum(steps.values())
     waiting = [folder for folder, job in jobs.items() if steps[folder] < job.steps]

@@ -78,6 +78,7 @@ class Controller:
             )
         if "law" in changes:
             self._start_fade()
+        self._select_gains()
 
     def forget(self) -> None:
         """Reset all that the laws have learned."""

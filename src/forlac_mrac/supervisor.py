@@ -12,6 +12,7 @@ from forlac_mrac.controller import Controller
 from forlac_mrac.reference_models import ReferenceModels
 
 MAX_REFERENCE = 1e3  # rad; a larger one is taken for a bad message
+_LEAST_STEP = 0.004  # s
 _GOOD, _BAD, _OUT_OF_RANGE = -1, -2, 0  # from `_OUT_OF_RANGE` up: the joint's index
 
 
@@ -118,7 +119,8 @@ class Supervisor:
 
     def tick(self, time_ns: int, position: Array, velocity: Array) -> Array:
         """The efforts [N·m] that answer a sample: finite, and within the limits."""
-        elapsed, self._now = (time_ns - self._now) / 1e9, time_ns
+        # Samples timed by their arrival can come in bursts, closer together than they were taken.
+        elapsed, self._now = max((time_ns - self._now) / 1e9, _LEAST_STEP), time_ns
         verdict = _screen(position, velocity, elapsed, self._safety.max_velocity, self._memory)
         if verdict == _BAD:
             self.skipped += self.sampled_at is not None

@@ -13,7 +13,7 @@ from forlac_core.errors import ForlacError, unknown
 from forlac_core.files import NonNegative, Schema, read_yaml, validate
 from forlac_core.resources import find_config
 
-MAX_EVENTS = 10_000
+MAX_EVENTS = 2_000
 Kind = Literal["damping", "stiffness", "motor", "dry_friction", "ground_friction", "payload"]
 # The key that holds each kind's amount. A scale is 1 on the nominal robot, the others 0.
 AMOUNT: dict[Kind, str] = {
