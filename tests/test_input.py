@@ -1,6 +1,7 @@
 """Files and arguments as people write them."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -63,6 +64,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(
         (CLEAN.replace("scale", "mass"), r"events\[0\]: a damping event takes `scale`"),
         (CLEAN.replace("damping", "friction"), r"events\[0\].kind: should be 'damping'"),
         (CLEAN[:-4], "line 2"),
+        ("a:\xa01\nb: 2", "non-breaking spaces"),
         ("- 1", "should hold keys and values"),
         ("#" * 250_001, "larger than the limit"),
         ("a: " + "[" * 5000, "depth"),
@@ -164,3 +166,18 @@ def test_hardware_starts_disarmed_and_watchful_even_from_a_dump_of_the_simulatio
     assert found == ["--ros-args", "-p", 'law:="fixed"']
     with pytest.raises(ForlacError, match="unknown argument 'events'"):
         plan("hardware", {"events": "demo"})
+
+
+def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch, tmp_path, capsys):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert main(["train", "--out", str(tmp_path)]) == 1
+    assert 'pip install ".[train]"' in capsys.readouterr().err
+
+
+def test_the_wheels_beside_a_sourced_ros_give_a_message(monkeypatch, tmp_path, capsys):
+    pytest.importorskip("ros_wheels_bootstrapper", reason="needs the `ros` extra")
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "librcl.so").touch()
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))
+    assert main(["run", "sim"]) == 1
+    assert f"the ROS in {tmp_path} is sourced too" in capsys.readouterr().err

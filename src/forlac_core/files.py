@@ -52,10 +52,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML 1.2 file, where `1e-7` is a number and a repeated key an error."""
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
+    data = read_bytes(path, MAX_BYTES)
     try:
-        content = yaml.load(read_bytes(path, MAX_BYTES))
+        content = yaml.load(data)
     except MarkedYAMLError as error:
         cause = (error.problem or error.context or "").split(" with value")[0]
+        cause += "; the file has non-breaking spaces" * ("\xa0".encode() in data)
         raise ForlacError(f"{path}: line {error.problem_mark.line + 1}: {cause}") from None
     except (YAMLError, ValueError, TypeError) as error:
         raise ForlacError(f"{path}: {str(error).splitlines()[0]}") from None

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from forlac_policy.sac.network import Adam, Networks
+from forlac_policy.sac.network import Adam, Networks, Tape
 from forlac_policy.sac.recipe import Recipe
 
 # log σ = MIDDLE + HALF·tanh(output), which lies in [−5, 2].
@@ -35,11 +35,11 @@ class Sample(NamedTuple):
     log_probability: Tensor  # (batch, 1)
     offset: Tensor  # σ·ε
     squashed: Tensor  # the tanh inside log σ
-    tape: list[Tensor]
+    tape: Tape
 
     def after(self, row: int) -> "Sample":
         *parts, tape = self
-        return Sample._make([*(part[row:] for part in parts), [part[:, row:] for part in tape]])
+        return Sample._make([*(part[row:] for part in parts), tape.after(row)])
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -84,7 +84,7 @@ class Agent:
         """All that training changes. After writing to them, call `refresh`."""
         state = {name: getattr(self, name) for name in ("mean", "spread", "baseline")}
         for name, optimiser in self.optimisers.items():
-            for part in ("values", "moments", "steps"):
+            for part in ("values", "moments", "steps", "rate"):
                 state[f"{name}.{part}"] = getattr(optimiser, part)
         return state | {"targets": self.targets.master}
 
@@ -97,7 +97,7 @@ class Agent:
         output, _ = self.actor.forward((observation - self.mean) / self.spread, exact=True)
         mean, raw = output[0].chunk(2, 1)
         if explore:
-            mean = mean.addcmul(_log_std(raw.tanh()).exp_(), self.noise(len(mean)))
+            mean = mean.addcmul(_log_std(raw.tanh()).exp_(), self.noise(mean.shape[0]))
         return mean.tanh()
 
     def noise(self, rows: int) -> Tensor:
@@ -105,7 +105,7 @@ class Agent:
 
     def update(self, batch: Batch, with_actor: bool) -> None:
         # One pass of the actor serves both halves: it does not change in between.
-        size = len(batch.reward)
+        size = batch.reward.shape[0]
         seen = torch.cat((batch.next_observation, batch.observation))
         seen.sub_(self.mean).div_(self.spread)
         rows = 2 * size if with_actor else size
@@ -134,7 +134,7 @@ class Agent:
     def critic_gradient(self, inputs: Tensor, target: Tensor) -> None:
         """`inputs` is [s, a]."""
         values, tape = self.critics.forward(inputs)
-        slope = values.sub_(target).div_(len(target))
+        slope = values.sub_(target).div_(target.shape[0])
         self.optimisers["critic"].gradient.copy_(self.critics.parameter_gradient(tape, slope))
 
     def actor_gradient(self, inputs: Tensor, sample: Sample, alpha: Tensor) -> None:
@@ -145,7 +145,7 @@ class Agent:
         by_action = self.critics.input_gradient(tape, torch.stack((lower, ~lower)), self.actions)
         by_mean = _through_tanh(by_action, action).neg_().addcmul_(action, alpha, value=2)
         by_raw = _through_tanh((by_mean * offset).sub_(alpha), squashed).mul_(LOG_STD_HALF)
-        slope = torch.cat((by_mean, by_raw), 1).div_(len(action))[None]
+        slope = torch.cat((by_mean, by_raw), 1).div_(action.shape[0])[None]
         self.optimisers["actor"].gradient.copy_(self.actor.parameter_gradient(actor_tape, slope))
         surplus = self.optimisers["temperature"].gradient.fill_(-self.recipe.entropy * self.actions)
         surplus.sub_(log_probability.mean())

@@ -26,7 +26,8 @@ def to_onnx(agent: Agent, sampled: bool = False) -> bytes:
         nodes.append(helper.make_node(operator, names, [name or f"value{len(nodes)}"]))
         return str(nodes[-1].output[0])
 
-    layers = [(w[0].cpu().numpy(), b[0, 0].cpu().numpy()) for w, b in agent.actor.exact]
+    actor = agent.actor
+    layers = [(w[0].numpy(), b[0, 0].numpy()) for w, b in actor.layers(actor.master.cpu())]
     value = apply("Sub", "observation", agent.mean.cpu().numpy())
     value = apply("Div", value, agent.spread.cpu().numpy())
     for weight, bias in layers[:-1]:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
+
+_mask = torch.ops.aten.threshold_backward.grad_input  # the slope where the activation is above 0
 
 
 class Adam:
@@ -22,19 +23,41 @@ class Adam:
         self.moments = values.new_zeros(2, *values.shape)
         self.steps = values.new_zeros(())
         self.rate = values.new_zeros(())
-        self._lists = [[t] for t in (values, self.gradient, *self.moments)]
+        self._state = [values], [self.gradient], [self.moments[0]], [self.moments[1]]
 
     def step(self) -> None:
-        values, gradient, first, second = self._lists
-        adam(
-            values, gradient, first, second, [], [self.steps],
-            fused=True, amsgrad=False, maximize=False,
-            beta1=0.9, beta2=0.999, lr=self.rate, weight_decay=0.0, eps=1e-8,
+        # The kernel of torch.optim.Adam(fused=True), whose wrapper takes as long as the kernel.
+        torch._fused_adam_(
+            *self._state, [], [self.steps.add_(1)], lr=self.rate,
+            beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False,
         )  # fmt: skip
 
 
+class Tape:
+    """Each layer's input in a forward pass, and room for the slopes of the backward pass.
+
+    Tensors have shape (count, batch, width). They are made once, with all their views: fresh
+    memory of this size costs a fifth of an update.
+    """
+
+    def __init__(self, inputs: list[Tensor]) -> None:
+        self.inputs, self.transposed = inputs, [x.mT for x in inputs]
+        self.given = inputs[0][..., :-1]  # the last column stays 1, for the first layer's bias
+        self.slopes = [torch.empty_like(x) for x in inputs]
+        # ReLU and its mask need only signs, which integers give with no bfloat16 conversion.
+        integer = torch.int16 if inputs[0].dtype == torch.bfloat16 else inputs[0].dtype
+        self.input_bits = [x.view(integer) for x in inputs]
+        self.slope_bits = [x.view(integer) for x in self.slopes]
+        self._tails: dict[int, Tape] = {}
+
+    def after(self, row: int) -> "Tape":
+        if row not in self._tails:
+            self._tails[row] = Tape([x[:, row:] for x in self.inputs])
+        return self._tails[row]
+
+
 class Networks:
-    """`count` networks of one shape. Activations have shape (count, batch, width).
+    """`count` networks of one shape.
 
     `master` holds the parameters in float32. The products use a copy in `dtype`.
     """
@@ -42,85 +65,78 @@ class Networks:
     def __init__(
         self, count: int, widths: Sequence[int], dtype: torch.dtype, generator: torch.Generator
     ) -> None:
-        self._shapes = [
-            shape
-            for fan_in, fan_out in itertools.pairwise(widths)
-            for shape in ((count, fan_in, fan_out), (count, 1, fan_out))
-        ]
+        (inputs, first), *others = itertools.pairwise(widths)
+        self._shapes = [(count, inputs + 1, first)]  # with its bias as the last row
+        for fan_in, fan_out in others:
+            self._shapes += [(count, fan_in, fan_out), (count, 1, fan_out)]
         self.master = torch.empty(sum(map(math.prod, self._shapes)), device=generator.device)
-        self.exact = self.layers(self.master)
-        for weight, bias in self.exact:
+        for weight, bias in self.layers(self.master):
             bound = weight.shape[1] ** -0.5
             weight.uniform_(-bound, bound, generator=generator)
             bias.uniform_(-bound, bound, generator=generator)
-        self.dtype = dtype
         self._working = self.master.to(dtype)
-        self._layers = self.layers(self._working)
-        self._transposed = [weight.mT for weight, _ in self._layers]
         self._gradient = torch.zeros_like(self._working)
-        self._gradient_layers = self.layers(self._gradient)
-        self._buffers: dict[tuple[str, int, int], Tensor] = {}
+        self._exact, self._fast, self._gradients = map(
+            self._split, (self.master, self._working, self._gradient)
+        )
+        self._transposed = [self._fast[0].mT, *(weight.mT for weight in self._fast[1::2])]
+        self._tapes: dict[tuple[int, bool], Tape] = {}
 
     def layers(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Views of a flat tensor as a weight and a bias for each layer."""
-        parts = flat.split([math.prod(shape) for shape in self._shapes])
-        views = [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
-        return list(zip(views[::2], views[1::2], strict=True))
+        first, *rest = self._split(flat)
+        return [(first[:, :-1], first[:, -1:]), *zip(rest[::2], rest[1::2], strict=True)]
 
     def refresh(self) -> None:
         """Call after changing `master`."""
         self._working.copy_(self.master)
 
-    def forward(self, inputs: Tensor, exact: bool = False) -> tuple[Tensor, list[Tensor]]:
-        """The float32 outputs for `inputs` of shape (batch, width), and each layer's input.
+    def forward(self, inputs: Tensor, exact: bool = False) -> tuple[Tensor, Tape]:
+        """Float32 outputs (count, batch, width) for `inputs` (batch, width), and the tape.
 
-        The next call overwrites that tape.
+        The next call with that batch size overwrites the tape.
         """
-        *hidden, (weight, bias) = self.exact if exact else self._layers
-        tape = [inputs.to(weight.dtype).expand(len(weight), -1, -1)]
-        for layer, (hidden_weight, hidden_bias) in enumerate(hidden, 1):
-            out = None if exact else self._buffer("activation", layer, len(inputs))
-            tape.append(torch.baddbmm(hidden_bias, tape[-1], hidden_weight, out=out))
-            _bits(tape[-1]).relu_()
-        return torch.baddbmm(bias, tape[-1], weight).float(), tape
+        parts, key = self._exact if exact else self._fast, (inputs.shape[0], exact)
+        if key not in self._tapes:
+            weights = parts[:1] + parts[1::2]
+            self._tapes[key] = Tape([w.new_ones(len(w), key[0], w.shape[1]) for w in weights])
+        tape = self._tapes[key]
+        tape.given.copy_(inputs)
+        output = torch.bmm(tape.inputs[0], parts[0], out=tape.inputs[1])
+        for layer, out in enumerate([*tape.inputs[2:], None], 1):
+            tape.input_bits[layer].relu_()
+            output = torch.baddbmm(parts[2 * layer], output, parts[2 * layer - 1], out=out)
+        return output.float(), tape
 
-    def parameter_gradient(self, tape: list[Tensor], slope: Tensor) -> Tensor:
+    def parameter_gradient(self, tape: Tape, slope: Tensor) -> Tensor:
         """∂loss/∂parameters, flat, given `slope` = ∂loss/∂outputs."""
-        slope = slope.to(self.dtype)
-        for layer in reversed(range(len(tape))):
-            weight, bias = self._gradient_layers[layer]
+        slope = slope.to(self._working.dtype)
+        for layer in reversed(range(1, len(tape.inputs))):
+            weight, bias = self._gradients[2 * layer - 1 : 2 * layer + 1]
             if weight.shape[2] == 1:  # a row comes out twice as fast as a column
-                torch.bmm(slope.mT, tape[layer], out=weight.view(len(weight), 1, -1))
+                torch.bmm(slope.mT, tape.inputs[layer], out=weight.view(weight.shape[0], 1, -1))
             else:
-                torch.bmm(tape[layer].mT, slope, out=weight)
+                torch.bmm(tape.transposed[layer], slope, out=weight)
             torch.sum(slope, 1, keepdim=True, out=bias)
-            if layer:
-                slope = self._through(layer, tape, slope)
+            slope = self._through(layer, tape, slope)
+        torch.bmm(tape.transposed[0], slope, out=self._gradients[0])
         return self._gradient
 
-    def input_gradient(self, tape: list[Tensor], slope: Tensor, last: int) -> Tensor:
+    def input_gradient(self, tape: Tape, slope: Tensor, last: int) -> Tensor:
         """∂loss/∂inputs for the `last` inputs, summed over the networks: shape (batch, last)."""
-        slope = slope.to(self.dtype)
-        for layer in reversed(range(1, len(tape))):
+        slope = slope.to(self._working.dtype)
+        for layer in reversed(range(1, len(tape.inputs))):
             slope = self._through(layer, tape, slope)
-        return torch.bmm(slope, self._transposed[0][..., -last:]).sum(0, dtype=torch.float32)
+        weight = self._transposed[0][..., -last - 1 : -1]
+        return torch.bmm(slope, weight).sum(0, dtype=torch.float32)
 
-    def _through(self, layer: int, tape: list[Tensor], slope: Tensor) -> Tensor:
+    def _through(self, layer: int, tape: Tape, slope: Tensor) -> Tensor:
         """Back through one layer's weights and the ReLU before it."""
-        out = self._buffer("slope", layer, slope.shape[1])
-        slope = torch.bmm(slope, self._transposed[layer], out=out)
-        bits = _bits(slope)
-        torch.ops.aten.threshold_backward.grad_input(bits, _bits(tape[layer]), 0, grad_input=bits)
+        slope = torch.bmm(slope, self._transposed[layer], out=tape.slopes[layer])
+        bits = tape.slope_bits[layer]
+        _mask(bits, tape.input_bits[layer], 0, grad_input=bits)
         return slope
 
-    def _buffer(self, use: str, layer: int, batch: int) -> Tensor:
-        """Fresh tensors of this size come from the kernel, which costs a fifth of an update."""
-        if (use, layer, batch) not in self._buffers:
-            count, width, _ = self._layers[layer][0].shape
-            self._buffers[use, layer, batch] = self._working.new_empty(count, batch, width)
-        return self._buffers[use, layer, batch]
-
-
-def _bits(values: Tensor) -> Tensor:
-    """ReLU and its mask need only the sign, which integers give with no bfloat16 conversion."""
-    return values.view(torch.int16) if values.dtype == torch.bfloat16 else values
+    def _split(self, flat: Tensor) -> list[Tensor]:
+        parts = flat.split([math.prod(shape) for shape in self._shapes])
+        return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]

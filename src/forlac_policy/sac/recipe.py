@@ -12,7 +12,7 @@ Share = Annotated[Positive, Field(le=1)]
 
 
 class Recipe(Schema):
-    hidden: tuple[Count, ...] = (256, 256)
+    hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (256, 256)
     batch: Count = 256
     buffer: Count = 1_000_000
     random_steps: Count = 5_000

@@ -21,7 +21,7 @@ class Replay:
         self._open: deque[tuple[np.ndarray, np.ndarray, float]] = deque()
 
     def __len__(self) -> int:
-        return min(self.added, len(self.rows))
+        return min(self.added, self._recipe.buffer)
 
     def add(
         self,
@@ -39,7 +39,7 @@ class Replay:
             total = sum(gamma**k * step[2] for k, step in enumerate(steps))
             tail = (total, 0.0 if terminated else gamma ** len(steps))
             row = np.concatenate((*steps.popleft()[:2], next_observation, tail), dtype=np.float32)
-            self.rows[self.added % len(self.rows)] = torch.from_numpy(row)
+            self.rows[self.added % self._recipe.buffer] = torch.from_numpy(row)
             self.set_added(self.added + 1)
 
     def set_added(self, added: int) -> None:
@@ -50,4 +50,4 @@ class Replay:
         # The bound is a tensor so that a replayed CUDA graph sees it grow.
         draws = torch.randint(2**62, (size,), generator=generator, device=self.rows.device)
         rows = self.rows.index_select(0, draws.remainder_(self._filled))
-        return Batch(*rows.split(self._widths, 1))
+        return Batch(*rows.split_with_sizes(self._widths, 1))

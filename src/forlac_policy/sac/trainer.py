@@ -16,7 +16,7 @@ from forlac_policy.sac.agent import Agent
 from forlac_policy.sac.recipe import Recipe
 from forlac_policy.sac.replay import Replay
 
-STATISTICS_EVERY = 1000  # steps
+SCHEDULE_EVERY = 1000  # steps between changes of the rates and of the statistics
 
 
 class Trainer:
@@ -110,10 +110,11 @@ class Trainer:
 
     def _learn(self, step: int) -> None:
         recipe = self.recipe
-        left = min(1.0, 2 * (1 - self.step / self.steps))
-        self.agent.scale_rates(recipe.final_rate + (1 - recipe.final_rate) * left)
-        if recipe.normalise and step % STATISTICS_EVERY == 0:
-            self._track_statistics(1.0 if step == 0 else 0.1)
+        if step % SCHEDULE_EVERY == 0:
+            left = min(1.0, 2 * (1 - self.step / self.steps))
+            self.agent.scale_rates(recipe.final_rate + (1 - recipe.final_rate) * left)
+            if recipe.normalise:
+                self._track_statistics(1.0 if step == 0 else 0.1)
         if step % recipe.update_every:
             return
         with_actor = step // recipe.update_every % recipe.actor_every == 0
