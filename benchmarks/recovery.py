@@ -231,6 +231,7 @@ def main():
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--model", help="a model folder for the profile cheetah")
+    parser.add_argument("--bag-model", help="also run the suite on this model, fitted to a bag")
     parser.add_argument("--jobs", type=int)
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
@@ -254,10 +255,16 @@ def main():
         for (group, name), events in cases().items()
         if group in EVERY_LAW or law == "kalman" or (law == "fixed" and "both" in group)
     }
+    drawn = list(laws)
+    if given.bag_model:
+        laws[name := "kalman, from a bag"] = setup = "cheetah", given.bag_model, {"law": "kalman"}
+        for (group, case), events in cases().items():
+            if group in ("no event", "suite"):
+                tasks[f"{name}|{group}|{case}"] = (*setup, group, events, seeds)
     results = dict(zip(tasks, workers.map(run_case, list(tasks.values())), strict=True))
     (given.out / "recovery.json").write_text(json.dumps(results))
     healthy = mean_speed(results["fixed|no event|healthy"]).mean()
-    draw(results, laws, healthy, given.out / "recovery.png")
+    draw(results, drawn, healthy, given.out / "recovery.png")
 
     lines = [
         f"The healthy robot under fixed runs at {healthy:.2f} m/s.",
