@@ -21,8 +21,9 @@ from forlac_core.errors import ForlacError
 from forlac_core.joints import COMMAND, STATE, JointReader, JointWriter
 from forlac_core.ros.node import ERROR, OK, RobotNode
 from forlac_core.wire import encode_odometry, encode_time
-from forlac_sim.events import AMOUNT, NOMINAL, WHOLE_BODY, Event, load_events
+from forlac_sim.events import load_events
 from forlac_sim.imperfections import Imperfections
+from forlac_sim.live_faults import LiveFaults
 from forlac_sim.parameters import SIMULATOR
 from forlac_sim.plant import Plant, UnstableSimulation
 from forlac_sim.punctuality import Punctuality
@@ -42,7 +43,7 @@ class SimulatorNode(RobotNode):
         self._plant = Plant(profile, settings["rate"])
         events = load_events(settings["events"], profile.names)
         self._plant.start(np.random.default_rng(settings["seed"]), events)
-        self._faults = {kind: np.full(len(profile.joints), NOMINAL[kind]) for kind in AMOUNT}
+        self._faults = LiveFaults(profile.names)
         self.configure(settings.values)
 
         self._reader, self._writer = JointReader(profile, COMMAND), JointWriter(profile, STATE)
@@ -60,9 +61,7 @@ class SimulatorNode(RobotNode):
         self._step_ns = profile.ticks_per_step * round(1e9 * profile.period)
         self._punctuality = Punctuality(self._plant.period_ns / 1e9)
         self._answered = self._resetting = self._fallen = False
-        self._tick_time = self._sent_time = self._command_time = (
-            time.monotonic()
-        )  # on the wall clock
+        self._tick_time = self._sent_time = self._command_time = time.monotonic()
         self._commanded_at = -math.inf  # in simulated time
         self._mark = (0.0, self._plant.torso().x)  # time and place of the last status line
         self._sample()
@@ -72,23 +71,10 @@ class SimulatorNode(RobotNode):
             raise ForlacError("speed: 0, as fast as possible, needs lock-step")
 
     def configure(self, changes: Mapping[str, Any]) -> None:
-        settings, plant, names = self.settings, self._plant, self.profile.names
+        settings, plant = self.settings, self._plant
         plant.imperfections = Imperfections(**{k: settings[k] for k in Imperfections.model_fields})
-        for kind, before in self._faults.items():
-            name, over = f"fault.{kind}", settings["fault.over"]
-            if kind in WHOLE_BODY:
-                if settings[name] != before[0]:
-                    plant.timeline.add(Event.of(kind, settings[name], plant.time, None, over))
-                before[:] = settings[name]
-                continue
-            amounts = settings.of_joints(name)[:, 0]
-            for amount in np.unique(amounts[amounts != before]):
-                chosen = [
-                    names[j] for j in np.flatnonzero((amounts == amount) & (amounts != before))
-                ]
-                joints = None if chosen == names else chosen
-                plant.timeline.add(Event.of(kind, amount, plant.time, joints, over))
-            before[:] = amounts
+        for event in self._faults.events(settings, plant.time):
+            plant.timeline.add(event)
 
     def turn(self, executor: SingleThreadedExecutor) -> None:
         if self.settings["paused"] or (self._lockstep and not self._answered):
