@@ -12,7 +12,7 @@ import time
 
 import numpy as np
 
-WARM_UP, SECONDS, REPEATS = 400, 4.0, 3
+WARM_UP, SECONDS, REPEATS = 400, 2.5, 3
 TRAINERS = ("forlac, bfloat16", "forlac, float32", "SBX", "Stable-Baselines3")
 
 

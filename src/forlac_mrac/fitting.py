@@ -81,8 +81,9 @@ def _check_excitation(profile: Profile, runs: Sequence[Array]) -> None:
     position, velocity, command, reference = np.split(np.concatenate(runs)[:, 1:], 4, axis=1)
     k = profile.control
     nominal = k.k_reference * reference + k.k_position * position + k.k_velocity * velocity
-    # The median ignores the ticks on which a new reference and its command cross in the record.
-    excitation = 1.48 * np.median(np.abs(command - np.clip(nominal, -k.share, k.share)), 0)
+    # For Gaussian dither this percentile is its standard deviation. It ignores the few ticks on
+    # which a reference and its command cross, and the half of the dither that a limit may clip.
+    excitation = np.percentile(np.abs(command - np.clip(nominal, -k.share, k.share)), 68, axis=0)
     for name, size, speed in zip(profile.names, excitation, velocity.std(0), strict=True):
         if size < LEAST_EXCITATION or speed < 0.01:
             raise ForlacError(

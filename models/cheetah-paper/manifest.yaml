@@ -1,0 +1,64 @@
+format: 1
+robot: cheetah-paper
+trained_for:
+  joints: [bthigh, bshin, bfoot, fthigh, fshin, ffoot]
+  effort: [120.0, 90.0, 60.0, 90.0, 60.0, 30.0]
+  rates: {controller: 100.0, policy: 100.0}
+  observation: [height, pitch, joint_position, forward_speed, vertical_speed, 
+      pitch_rate, joint_velocity]
+  control: {k_reference: 1.0, k_position: -1.0, k_velocity: 0.0, share: 1.0, 
+      reference_scale: 6.283185307179586}
+training:
+  steps: 300000
+  seed: 0
+  minutes: 33.2
+  return: 535.9
+  recipe:
+    hidden: [256, 256]
+    batch: 256
+    buffer: 100000
+    random_steps: 100
+    discount: 0.99
+    n_step: 1
+    tau: 0.005
+    actor_rate: 0.0003
+    critic_rate: 0.001
+    temperature_rate: 0.001
+    final_rate: 1.0
+    temperature: 1.0
+    entropy: -1.0
+    update_every: 1
+    actor_every: 1
+    normalise: false
+    bfloat16: null
+  task:
+    episode: 10.0
+    horizon: 1.0
+    end_on_fall: false
+    reset: {position_noise: 0.0, velocity_noise: 0.0, joints_anywhere: true, 
+        settle: 2.0}
+    reward: {forward: 10.0, alive: 0.0, effort: 0.0, tilt: 0.0, speed_cap: 10.0, 
+        centre_of_mass: true}
+    disturbances:
+      position_noise: 0.0
+      velocity_noise: 0.0
+      delay: 0.0
+      jitter: 0.0
+      drop: 0.0
+      push_rate: 0.0
+      push_force: 0.0
+      push_torque: 0.0
+      faults: {}
+identification:
+  source: simulation
+  seed: 0
+  updates: 20000
+  seconds: 1508
+  delay: 0.0
+  held_out:
+    bthigh: {r2: 0.959, median_error: 2.02}
+    bshin: {r2: 0.979, median_error: 1.14}
+    bfoot: {r2: 0.963, median_error: 0.43}
+    fthigh: {r2: 0.871, median_error: 1.97}
+    fshin: {r2: 0.929, median_error: 0.88}
+    ffoot: {r2: 0.846, median_error: 0.37}
