@@ -25,3 +25,4 @@ task:
   end_on_fall: false
   reset: {joints_anywhere: true, settle: 2.0}
   reward: {forward: 10, speed_cap: 10, centre_of_mass: true}
+  recipe: {n_step: 5, update_every: 4}

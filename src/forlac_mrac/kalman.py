@@ -53,6 +53,17 @@ _DELAY = np.dtype([("steps", float), ("information", float), ("misfit", float, l
 
 
 @njit(cache=True)
+def _as_held(motion: Array, tick: float) -> None:
+    """Turn the means of θ and θ̇ into means of their samples, each held for a tick.
+
+    The gains act on held samples, so w should be fitted to those. At 100 Hz that matters.
+    """
+    for j in range(motion.shape[1]):
+        motion[0, j] -= 0.5 * tick * motion[1, j]
+        motion[1, j] -= 0.5 * tick * motion[2, j]
+
+
+@njit(cache=True)
 def _align(delay: np.void, joints: np.ndarray, motion: Array, commands: Array, h: Array) -> None:
     """Track the actuation delay: the best of `DELAYS`, refined by a Gauss-Newton step."""
     misfit, low = delay["misfit"], min(int(delay["steps"]), len(DELAYS) - 2)
@@ -214,6 +225,7 @@ class KalmanLaw:
         if not windows.add(time, position, velocity, command):
             return False
         self._models.expect(windows.motion, self._expected)
+        _as_held(windows.motion, windows.tick)
         _learn(self.joints, self._delay, windows.motion, windows.commands, self._expected)
         _cancel(self.joints, self.gains)
         return True

@@ -74,7 +74,7 @@ class Windows:
     def __init__(self, joints: int, period: float) -> None:
         self.motion = np.zeros((4, joints))
         self.commands = np.zeros((len(DELAYS), joints))
-        self._period = period
+        self.tick = self._period = period  # s between the window's samples
         self._log = np.zeros((_RING, 1 + 3 * joints))
         self._rows = list(self._log)
         self._count = self._first = 0
@@ -98,5 +98,6 @@ class Windows:
         complete = self._start >= self._known and row - self._first < _RING // 2
         if complete:
             summarise(self._log, self._first, row, self.motion, self.commands)
+            self.tick = (time - self._start) / (row - self._first)
         self._first, self._start = row, time
         return complete
