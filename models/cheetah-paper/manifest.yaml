@@ -9,27 +9,27 @@ trained_for:
   control: {k_reference: 1.0, k_position: -1.0, k_velocity: 0.0, share: 1.0, 
       reference_scale: 6.283185307179586}
 training:
-  steps: 300000
+  steps: 600000
   seed: 0
-  minutes: 33.2
-  return: 535.9
+  minutes: 9.6
+  return: 896.8
   recipe:
     hidden: [256, 256]
     batch: 256
-    buffer: 100000
-    random_steps: 100
+    buffer: 1000000
+    random_steps: 5000
     discount: 0.99
-    n_step: 1
+    n_step: 5
     tau: 0.005
-    actor_rate: 0.0003
+    actor_rate: 0.001
     critic_rate: 0.001
     temperature_rate: 0.001
-    final_rate: 1.0
-    temperature: 1.0
+    final_rate: 0.1
+    temperature: 0.2
     entropy: -1.0
-    update_every: 1
-    actor_every: 1
-    normalise: false
+    update_every: 4
+    actor_every: 2
+    normalise: true
     bfloat16: null
   task:
     episode: 10.0
@@ -53,12 +53,12 @@ identification:
   source: simulation
   seed: 0
   updates: 20000
-  seconds: 1508
+  seconds: 1501
   delay: 0.0
   held_out:
-    bthigh: {r2: 0.959, median_error: 2.02}
-    bshin: {r2: 0.979, median_error: 1.14}
-    bfoot: {r2: 0.963, median_error: 0.43}
-    fthigh: {r2: 0.871, median_error: 1.97}
-    fshin: {r2: 0.929, median_error: 0.88}
-    ffoot: {r2: 0.846, median_error: 0.37}
+    bthigh: {r2: 0.945, median_error: 2.34}
+    bshin: {r2: 0.978, median_error: 1.25}
+    bfoot: {r2: 0.984, median_error: 0.49}
+    fthigh: {r2: 0.856, median_error: 2.65}
+    fshin: {r2: 0.834, median_error: 0.91}
+    ffoot: {r2: 0.815, median_error: 0.39}
