@@ -26,13 +26,14 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 
 def wait_for(condition, timeout=30.0, what=None):
-    """Return the condition's first true value."""
+    """Return the condition's first true value. It may look for messages that have not come yet."""
     end = time.monotonic() + timeout
-    while not (value := condition()):
-        if time.monotonic() > end:
-            raise TimeoutError(what or "the condition stayed false")
+    while time.monotonic() < end:
+        with contextlib.suppress(LookupError):
+            if value := condition():
+                return value
         time.sleep(0.005)
-    return value
+    raise TimeoutError(what or "the condition stayed false")
 
 
 def _claim_domain():

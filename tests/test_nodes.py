@@ -57,9 +57,12 @@ def test_lockstep_equals_evaluate_in_any_start_order_and_through_stalls(
         "policy": {},
     }
     odometry, processes = rig.collect(Odometry, "odom"), []
+    own["simulator"]["paused"] = True  # until DDS has found this test's own node
     for name in order:
         processes.append(rig.start(name, lockstep=True, seed=3, **own[name]))
         rig.get(name, "seed")
+    wait_for(lambda: odometry)
+    rig.set("simulator", "paused", False)
     for process in processes:
         later(odometry, 0.5)
         process.send_signal(signal.SIGSTOP)
