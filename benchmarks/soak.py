@@ -1,6 +1,8 @@
 """The fault suite, over and over, through ROS on the wall clock: speed, falls, lateness, memory.
 
 python benchmarks/soak.py --minutes 10 --rate 1000
+
+A safety stop ends the run with its log: a stopped controller would look punctual.
 """
 
 import argparse
@@ -41,6 +43,7 @@ def run(folder, seconds, *arguments):
         end = time.monotonic() + 1.5 * seconds
         while max(list(places)) < seconds:
             assert launcher.poll() is None and time.monotonic() < end, launcher.output
+            assert "To go on, call" not in launcher.output, f"a safety stop:\n{launcher.output}"
             memory.append(launcher.memory())
             time.sleep(1)
         return places, np.array([c for c in counts if c[0] >= RUN_UP]), memory, launcher.output
@@ -73,7 +76,6 @@ def main():
         f"kept in {len(kept)} faults: mean {kept.mean():.3f}, {kept.min():.3f} to {kept.max():.3f}"
     )
     print(f"falls: {log.count('s  the robot has fallen')}")
-    print(f"safety stops: {log.count('To go on, call')}")
     _, states, late = counts[-1] - counts[0]
     print(f"commands later than one period: {late:.0f} of {states:.0f} ({late / states:.3%})")
     print(f"memory in MB after 30 s: {memory[min(30, len(memory) - 1)]}; at the end: {memory[-1]}")
