@@ -38,17 +38,20 @@ class Driver:
         self.thread = threading.Thread(target=self.run)
         self.thread.start()
 
+    def publish(self, stamp_ns):
+        for names in self.groups:
+            position = [0.01 * (NAMES.index(n) + 1) if n in NAMES else np.nan for n in names]
+            message = JointState(name=names, position=position, velocity=[0.0] * len(names))
+            message.effort = self.effort * len(names)
+            stamp = message.header.stamp
+            stamp.sec, stamp.nanosec = divmod(stamp_ns, 10**9)
+            self.states.publish(message)
+
     def run(self):
         tick = 0
         while self.running:
             tick += 1
-            for names in self.groups:
-                position = [0.01 * (NAMES.index(n) + 1) if n in NAMES else np.nan for n in names]
-                message = JointState(name=names, position=position, velocity=[0.0] * len(names))
-                message.effort = self.effort * len(names)
-                stamp = message.header.stamp
-                stamp.sec, stamp.nanosec = divmod(self.stamp(tick), 10**9)
-                self.states.publish(message)
+            self.publish(self.stamp(tick))
             if self.referencing and tick % 4 == 0:
                 self.references.publish(JointState(name=NAMES, position=[0.3] * 6))
             time.sleep(1 / self.rate)
@@ -166,6 +169,21 @@ def test_stops_a_second_publisher_and_shutdown(rig, driver):
     node.terminate()
     assert node.wait(30) == 0
     wait_for(lambda: not any(watch.commands[-1].effort), 2)
+
+
+def test_a_stall_in_the_middle_of_a_tick_is_noticed(rig, driver):
+    driver.rate = 1000
+    node = rig.start("controller", safety__timeout=0.3, safety__ramp=0.01)
+    watch = Watch(rig)
+    for _ in range(6):
+        watch.enable()
+        # The burst keeps the node inside its ticks, so that the signal lands in one.
+        for _ in range(16):
+            driver.publish(0)
+        node.send_signal(signal.SIGSTOP)
+        time.sleep(0.4)
+        node.send_signal(signal.SIGCONT)
+        watch.until(State.LIMP)
 
 
 def test_the_log_names_what_is_missing(rig, driver):

@@ -170,6 +170,11 @@ class Profile(Schema):
         """Controller ticks in one step of the policy."""
         return round(self.rates.controller / self.rates.policy)
 
+    @property
+    def step_ns(self) -> int:
+        """Between the stamps of two policy steps, in lock-step."""
+        return self.ticks_per_step * round(1e9 * self.period)
+
     def column(self, field: str) -> Array:
         """One field of every joint, in the profile's order."""
         return np.array([getattr(joint, field) for joint in self.joints.values()], dtype=float)

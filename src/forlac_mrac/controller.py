@@ -86,6 +86,7 @@ class Controller:
             if law:
                 law.reset()
         self._start_fade()
+        self._select_gains()
 
     def interrupt(self) -> None:
         """The next sample does not follow from the last: learn nothing across the break."""
@@ -125,7 +126,6 @@ class Controller:
     def _start_fade(self) -> None:
         self._before[:] = self.gains
         self._fade = 0.0 if self._time_ns is None else 1.0
-        self._select_gains()
 
     def _select_gains(self) -> None:
         self.gains[:] = self._nominal

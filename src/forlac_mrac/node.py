@@ -44,7 +44,7 @@ class ControllerNode(RobotNode):
         self._state_time = self._reference_time = -math.inf  # on the steady clock
 
         self._lockstep = self.settings["lockstep"]
-        self._step_ns = profile.ticks_per_step * round(1e9 * profile.period)
+        self._step_ns = profile.step_ns
         self._waiting: tuple[int, list[Array]] | None = None  # a state that awaits its reference
         self._paired = {"reference": -1, "odom": -1}  # the stamps that have come
         self._answer: Array | None = None
@@ -82,16 +82,16 @@ class ControllerNode(RobotNode):
             self._waiting = sample
             self._answer_when_paired()
             return
-        now = time.monotonic_ns()
-        self._expire(now / 1e9)
-        self._answer_state(*sample, self._clock_of_samples.advance(sample[0], now))
+        now = time.monotonic()
+        self._expire(now)
+        self._answer_state(*sample, self._clock_of_samples.advance(sample[0], int(now * 1e9)), now)
 
-    def _answer_state(self, stamp: int, joints: list[Array], time_ns: int) -> None:
+    def _answer_state(self, stamp: int, joints: list[Array], time_ns: int, arrival: float) -> None:
         supervisor = self._supervisor
         self._stamp, self._answer = stamp, supervisor.tick(time_ns, *joints)
         self._send(self._answer)
         if supervisor.sampled_at == time_ns:
-            self._state_time = time.monotonic()
+            self._state_time = arrival  # not now: a stall within this tick must count too
             self._telemetry.after_tick(stamp, time_ns, joints[0])
 
     def _send(self, effort: Array) -> None:
@@ -124,7 +124,7 @@ class ControllerNode(RobotNode):
         if stamp == self._stamp and self._answer is not None:
             self._send(self._answer)
         elif stamp % self._step_ns or self._paired["reference"] == self._paired["odom"] == stamp:
-            self._answer_state(stamp, joints, stamp)
+            self._answer_state(stamp, joints, stamp, time.monotonic())
         else:
             return
         self._waiting = None

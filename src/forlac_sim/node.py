@@ -58,7 +58,7 @@ class SimulatorNode(RobotNode):
         self.every(_REPEAT, self._watch)
         self.every(1.0, self._diagnose)
 
-        self._step_ns = profile.ticks_per_step * round(1e9 * profile.period)
+        self._step_ns = profile.step_ns
         self._punctuality = Punctuality(self._plant.period_ns / 1e9)
         self._answered = self._resetting = self._fallen = False
         self._tick_time = self._sent_time = self._command_time = time.monotonic()
