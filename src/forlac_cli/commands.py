@@ -5,6 +5,7 @@ import json
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
+from forlac_cli import dds
 from forlac_core.errors import ForlacError
 from forlac_core.extras import require, require_ros
 from forlac_core.files import to_yaml
@@ -43,10 +44,10 @@ def run(given: Namespace) -> int:
 
 def _client() -> Any:
     require_ros()
-    from forlac_cli.run import keep_dds_local
+    dds.keep_local()
+    dds.keep_responsive()
     from forlac_core.ros import client
 
-    keep_dds_local()
     return client
 
 

@@ -9,6 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
+from forlac_cli import dds
 from forlac_core.errors import ForlacError
 from forlac_core.extras import require_ros
 
@@ -37,6 +38,7 @@ def main(name: str) -> int:
 
     try:
         require_ros()
+        dds.keep_responsive()
         import rclpy
         from rclpy.signals import SignalHandlerOptions
 

@@ -7,39 +7,28 @@ import sys
 import time
 from collections.abc import Mapping
 
+from forlac_cli import dds
 from forlac_cli.wiring import Mode, plan
 from forlac_core.extras import require_ros
 
+_NODE = (sys.executable, "-m", "forlac_cli.node")
 _GRACE = 10.0  # s between asking a node to stop and killing it
-
-
-def keep_dds_local() -> None:
-    """DDS would otherwise announce the robot to the whole subnet."""
-    if os.environ.get("ROS_LOCALHOST_ONLY") is None:
-        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
 
 
 def run(mode: Mode, arguments: Mapping[str, str]) -> int:
     """Return the exit status: not zero if a node died."""
     require_ros()
     launch = plan(mode, arguments)
-    keep_dds_local()
+    dds.keep_local()
     environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **os.environ}
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.append(number))
 
-    commands = [
-        (
-            node.name,
-            [sys.executable, "-m", "forlac_cli.node", node.name, *node.arguments],
-            node.on_exit,
-        )
-        for node in launch.nodes
-    ]
+    environment |= launch.environment
     running = [
-        (name, subprocess.Popen(command, env=environment | launch.environment), on_exit)
-        for name, command, on_exit in commands
+        (name, subprocess.Popen([*_NODE, name, *words], env=environment), on_exit)
+        for name, words, on_exit in launch.nodes
     ]
     deadline = time.monotonic() + (launch.timeout or float("inf"))
     try:

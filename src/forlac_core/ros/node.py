@@ -25,6 +25,7 @@ from forlac_core.errors import ForlacError
 from forlac_core.parameters import ROBOT, ROS_OWN, Parameter, Settings
 from forlac_core.profile import load_profile
 from forlac_core.ros.inputs import Inputs
+from forlac_core.ros.replies import Replies
 from forlac_core.wire import BadMessage
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -35,6 +36,7 @@ class RobotNode(Node):
     """A node with a profile, and parameters that are declared once as `Parameter`."""
 
     def __init__(self, name: str, declared: Iterable[Parameter]) -> None:
+        self._replies = Replies()  # first: the base class creates the parameter services
         # Declaring the overrides is the public way to see them all, the misspelt ones too.
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         given = {
@@ -61,6 +63,12 @@ class RobotNode(Node):
         self._diagnostics = self.speak(DiagnosticArray, "/diagnostics", 10)
         self._quiet_until: dict[str, float] = {}
         self._began = time.monotonic()
+        self.every(0.2, self._replies.retry)
+
+    def create_service(self, *arguments: Any, **options: Any) -> Any:
+        service = super().create_service(*arguments, **options)
+        service.send_response = self._replies.sender(service.send_response)
+        return service
 
     def check(self, changes: Mapping[str, Any]) -> None:
         """Raise `ForlacError` to refuse parameters that are within their ranges."""
