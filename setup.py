@@ -55,7 +55,6 @@ setup(
             "mypy",
             "pytest",
             "ruff",
-            "scipy",
             "types-tqdm",
         ],
     },

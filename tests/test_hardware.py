@@ -16,7 +16,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rig import wait_for
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, UInt8
-from std_srvs.srv import SetBool
+from std_srvs.srv import SetBool, Trigger
 
 from forlac_mrac.supervisor import State
 
@@ -191,6 +191,7 @@ def test_the_log_names_what_is_missing(rig, driver):
     launcher = rig.forlac("run", "hardware", "odom:=/base/odometry")
     launcher.wait_for_output("/joint_states lacks the joints bthigh; its last message had hip")
     launcher.wait_for_output("/base/odometry has no publisher")
+    launcher.wait_for_output("/joint_commands has no subscriber")
 
 
 def test_a_driver_with_its_own_names_signs_and_topics_runs_the_robot(rig, tmp_path):
@@ -223,6 +224,10 @@ def test_each_node_is_frozen_killed_and_restarted(rig, name, state):
     def start(node):
         return rig.start(node, **PATIENT if node == "controller" else {})
 
+    def go_on():
+        rig.call(Trigger, "/simulator/reset")  # losing its torque in mid-stride can flip the robot
+        watch.enable()
+
     nodes = {node: start(node) for node in ("simulator", "controller", "policy")}
     watch, odometry = Watch(rig), rig.collect(Odometry, "odom")
     watch.enable()
@@ -231,7 +236,7 @@ def test_each_node_is_frozen_killed_and_restarted(rig, name, state):
     nodes[name].send_signal(signal.SIGCONT)
     watch.until(state)
     assert state is State.DAMPING or not watch.efforts().any()
-    watch.enable()
+    go_on()
 
     nodes[name].kill()
     if name == "controller":  # the driver's own timeout brings the robot to rest
@@ -241,5 +246,5 @@ def test_each_node_is_frozen_killed_and_restarted(rig, name, state):
         watch.until(state)
     start(name)
     watch.until(State.DISARMED if name == "controller" else state)
-    watch.enable()
+    go_on()
     wait_for(lambda: odometry[-1].twist.twist.linear.x > 3)

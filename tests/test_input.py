@@ -118,6 +118,27 @@ def test_a_damaged_model_gets_one_message(model, tmp_path, capsys, name, damage,
     assert message in line
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("evaluate robot:=hopper", "use --robot"),
+        ("evaluate lockstep:=false", "would do nothing"),
+        ("identify joint_states:=/left", "topic names need --bag"),
+        ("identify --bag run --duration 5", "--duration is for simulation"),
+        ("plot run --out run.txt", "should end in .png"),
+    ],
+)
+def test_an_argument_that_would_be_ignored_is_refused(capsys, line, message):
+    assert main(line.split()) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_study_takes_only_its_own_options(capsys):
+    with pytest.raises(SystemExit):
+        main(["reproduce", "wing-rock", "--out", "unused", "--seeds", "3"])
+    assert "--seeds" in capsys.readouterr().err
+
+
 def arguments_of(node, mode="sim", **given):
     (process,) = (p for p in plan(mode, given).nodes if p.name == node)
     return process.arguments

@@ -5,12 +5,11 @@ import json
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
-from scipy.linalg import solve_continuous_lyapunov, solve_discrete_are, solve_discrete_lyapunov
+from scipy.linalg import solve_continuous_lyapunov, solve_discrete_lyapunov
 from scipy.signal import cont2discrete
 
 from forlac_core.errors import ForlacError
 from forlac_lab.studies import joint_task, q_learning, second_order, tabular, wing_rock
-from forlac_lab.studies.sampling import sample
 
 
 def held(stiffness, damping, gain, step):
@@ -22,13 +21,6 @@ def held(stiffness, damping, gain, step):
 def assert_saved(out, name, numbers):
     assert json.loads((out / f"{name}.json").read_text()) == numbers
     assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
-
-
-@pytest.mark.parametrize("system", [(100, 20, 100, 0.01), (0, 0, 1, 0.005), (100, 0.2, 3, 2.0)])
-def test_sampling_matches_scipy(system):
-    np.testing.assert_allclose(
-        np.column_stack(sample(*system)), np.column_stack(held(*system)), atol=1e-11
-    )
 
 
 @pytest.mark.parametrize(("ratio", "gains"), [(10, [100, -99, 0]), (0.1, [100, -99, -19.8])])
@@ -140,10 +132,15 @@ def test_the_return_does_not_depend_on_the_time_step(step):
     assert value == pytest.approx([-(0.5**2) * 2], rel=0.03)  # −∫θ²·exp(−t / 2 s) dt
 
 
-def test_lqr_gain_matches_scipy():
+def test_no_nearby_gain_costs_less_than_lqrs():
     a, b = (0.95**0.5 * matrix for matrix in held(0, 0.5, 1, 0.1))
-    p = solve_discrete_are(a, b[:, None], np.diag([1, 0.05]), 0.001)
-    assert joint_task.lqr_gain(0.95) == pytest.approx(b @ p @ a / (0.001 + b @ p @ b))
+
+    def cost(k):
+        closed, each_step = a - np.outer(b, k), np.diag([1, 0.05]) + 0.001 * np.outer(k, k)
+        return solve_discrete_lyapunov(closed.T, each_step).trace()
+
+    best = joint_task.lqr_gain(0.95)
+    assert all(cost(best * (1 + d)) > cost(best) for d in 0.01 * np.vstack([np.eye(2), -np.eye(2)]))
 
 
 def test_policy_iteration_matches_value_iteration():

@@ -8,16 +8,25 @@ from typing import TYPE_CHECKING, Any
 from forlac_cli import dds
 from forlac_core.errors import ForlacError
 from forlac_core.extras import require, require_ros
-from forlac_core.files import to_yaml
-from forlac_core.model import load_model
-from forlac_core.profile import load_profile
 
 if TYPE_CHECKING:
+    from forlac_core.model import Model
+    from forlac_core.profile import Profile
     from forlac_lab.workers import Workers
 
 
 def _show(content: dict[str, Any]) -> None:
+    from forlac_core.files import to_yaml
+
     print(to_yaml(content).decode(), end="")
+
+
+def _robot(given: Namespace) -> tuple["Profile", "Model"]:
+    from forlac_core.model import load_model
+    from forlac_core.profile import load_profile
+
+    profile = load_profile(given.robot)
+    return profile, load_model(profile, given.model)
 
 
 def _seeds(given: Namespace, default: int = 1) -> range:
@@ -61,6 +70,7 @@ def call(given: Namespace) -> None:
 
 def train(given: Namespace) -> None:
     require("torch", "onnx")
+    from forlac_core.profile import load_profile
     from forlac_lab.training import Job, recipe_for, train
 
     profile, seeds = load_profile(given.robot), _seeds(given)
@@ -83,20 +93,21 @@ def train(given: Namespace) -> None:
 
 
 def identify(given: Namespace) -> None:
+    if given.duration if given.bag else given.pairs:
+        raise ForlacError("topic names need --bag, and --duration is for simulation")
     require("torch")
-    from forlac_lab import identification
-
-    profile = load_profile(given.robot)
-    model = load_model(profile, given.model)
+    profile, model = _robot(given)
     out = given.out or model.folder
     taken = any(out.glob("*")) if out != model.folder else model.reference_models
     if taken and not given.overwrite:
         raise ForlacError(f"{out} has a model already; give a new --out, or --overwrite")
+    from forlac_lab import identification
+
     fitting = {"updates": given.updates, "seed": given.seed}
     if given.bag:
         model = identification.from_bag(profile, model, given.bag, given.pairs, **fitting)
     else:
-        model = identification.from_simulation(profile, model, given.duration, **fitting)
+        model = identification.from_simulation(profile, model, given.duration or 600.0, **fitting)
     model.save(out)
     _show({"folder": str(out), **model.manifest.identification})
 
@@ -105,8 +116,8 @@ def evaluate(given: Namespace) -> None:
     from forlac_lab.evaluation import describe, evaluate
     from forlac_sim.events import load_events
 
-    profile = load_profile(given.robot)
-    model, events = load_model(profile, given.model), load_events(given.events, profile.names)
+    profile, model = _robot(given)
+    events = load_events(given.events, profile.names)
     settings = {"law": given.law, **given.pairs}
     result = evaluate(
         profile, model, settings, events, given.duration, _seeds(given), _workers(given)
@@ -142,7 +153,7 @@ def animate(given: Namespace) -> None:
     from forlac_lab.animation import animate
     from forlac_sim.events import load_events
 
-    profile = load_profile(given.robot)
-    model, events = load_model(profile, given.model), load_events(given.events, profile.names)
+    profile, model = _robot(given)
+    events = load_events(given.events, profile.names)
     animate(profile, model, events, given.duration, given.out)
     print(given.out)

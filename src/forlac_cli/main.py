@@ -43,8 +43,8 @@ def parser() -> argparse.ArgumentParser:
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
     count, seconds = _above_zero(int), _above_zero(float)
 
-    def command(name: str, text: str, *shared: str) -> Callable[..., Any]:
-        add = commands.add_parser(name, help=text, description=text).add_argument
+    def command(name: str, text: str, *shared: str, under: Any = commands) -> Callable[..., Any]:
+        add = under.add_parser(name, help=text, description=text).add_argument
         if "robot" in shared:
             add("--robot", default="cheetah", help="a shipped profile's name, or a path")
         if "model" in shared:
@@ -54,10 +54,12 @@ def parser() -> argparse.ArgumentParser:
             add("--seeds", type=count, help="how many seeds")
             add("--jobs", type=count, help="local processes (default: one a core)")
             add("--scheduler", metavar="ADDRESS", help="use this Dask cluster")
+        if "out" in shared:
+            add("--out", type=Path, required=True, help="the folder to write")
         return add
 
     add = command("demo", "Run the three nodes through a fault, and draw what happened.")
-    add("--out", type=Path, default=Path("out/demo"))
+    add("--out", type=Path, default=Path("out/demo"), help="the folder for the picture and the bag")
 
     add = command("run", "Start the nodes, with no ROS install.")
     add("mode", choices=("sim", "hardware"))
@@ -72,9 +74,8 @@ def parser() -> argparse.ArgumentParser:
     add("service")
     add("value", nargs="?", choices=("true", "false"))
 
-    add = command("train", "Train a policy, and write a model folder.", "robot", "seeds")
-    add("--steps", type=_steps, default=1_000_000)
-    add("--out", type=Path, required=True)
+    add = command("train", "Train a policy, and write a model folder.", "robot", "seeds", "out")
+    add("--steps", type=_steps, default=1_000_000, help="of the policy (default: 1e6)")
     add("--preset", choices=("default", "paper"), default="default")
     add("--device", default="cpu", help="cpu or cuda")
     add("--threads", type=count, default=1, help="for each seed")
@@ -85,7 +86,7 @@ def parser() -> argparse.ArgumentParser:
     add = command("identify", "Fit a model's reference models.", "robot", "model")
     add("--bag", type=Path, help="fit to this ROS 2 bag, not to simulation")
     add("--out", type=Path, help="write a new model folder (default: add to the model's own)")
-    add("--duration", type=seconds, default=600.0, help="simulated seconds to fit to")
+    add("--duration", type=seconds, help="simulated seconds to fit to (default: 600)")
     add("--updates", type=count, default=20_000, help="of the network")
     add("--seed", type=_seed, default=0)
     add("--overwrite", action="store_true", help="replace reference models that exist")
@@ -98,16 +99,20 @@ def parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print one JSON object")
     add("pairs", nargs="*", type=_pair, metavar="NAME:=VALUE", help="gains, noise, delay")
 
-    add = command("reproduce", "Reproduce a study from the literature.", "seeds")
-    add("name", choices=("second-order", "wing-rock", "q-learning", "cheetah"))
-    add("--out", type=Path, required=True)
-    add("--speed-bonus", type=float, default=0.0, help="q-learning: reward for moving fast")
-    add("--steps", type=_steps, default=1_000_000, help="cheetah: of training")
-    add("--deployment", type=_steps, default=1_000_000, help="cheetah: steps after training")
+    text = "Reproduce a study from the literature."
+    reproduce = commands.add_parser("reproduce", help=text, description=text)
+    studies = reproduce.add_subparsers(dest="name", required=True, metavar="NAME")
+    command("second-order", "MRAC of a joint that loses its damping.", "out", under=studies)
+    command("wing-rock", "MRAC of a delta wing's roll.", "out", under=studies)
+    add = command("q-learning", "Tabular Q-learning beside LQR.", "out", under=studies)
+    add("--speed-bonus", type=float, default=0.0, help="reward for moving fast")
+    add = command("cheetah", "SAC and MRAC on the cheetah.", "out", "seeds", under=studies)
+    add("--steps", type=_steps, default=1_000_000, help="of training (default: 1e6)")
+    add("--deployment", type=_steps, default=1_000_000, help="steps after it (default: 1e6)")
 
     add = command("plot", "Draw a recorded run.")
     add("bag", type=Path)
-    add("--out", type=Path, help="the PNG (default: beside the bag)")
+    add("--out", type=Path, help="a .png, .svg or .pdf file (default: beside the bag)")
     add("pairs", nargs="*", type=_pair, metavar="TOPIC:=NAME", help="the bag's topic names")
 
     add = command("animate", "Film one fault under `fixed` and `kalman`.", "robot", "model")

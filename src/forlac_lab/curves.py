@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from forlac_core.arrays import Array
 from forlac_core.files import write_atomic
-from forlac_lab.pictures import write_png
+from forlac_lab.pictures import write_picture
 from forlac_policy.sac.recipe import EPISODE_COLUMNS
 
 METRICS, CURVE = "metrics.csv", "learning-curve.png"
@@ -30,4 +30,4 @@ def write_curves(folder: Path, episodes: Array, evaluations: Array) -> None:
     axes.plot(list(evaluated), list(evaluated.values()), "o-", markersize=3, label="evaluation")
     axes.set(xlabel="steps", ylabel="return of an episode")
     axes.legend(loc="lower right")
-    write_png(figure, folder / CURVE)
+    write_picture(figure, folder / CURVE)

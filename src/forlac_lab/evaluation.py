@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from forlac_core.errors import ForlacError
 from forlac_core.files import validate
 from forlac_core.model import Model
 from forlac_core.profile import Profile
 from forlac_lab.loop import ClosedLoop
 from forlac_lab.workers import Workers
 from forlac_mrac.health import Health, summary
+from forlac_mrac.parameters import CONTROLLER
 from forlac_sim.events import Event
 from forlac_sim.imperfections import Imperfections
 
@@ -30,14 +32,11 @@ def evaluate(
     """`settings` are parameters of the controller, and the simulator's imperfections."""
     sensing = {k: v for k, v in settings.items() if k in Imperfections.model_fields}
     control = {k: v for k, v in settings.items() if k not in sensing}
-    shared = (
-        profile,
-        model,
-        control,
-        validate(Imperfections, sensing, "arguments"),
-        events,
-        duration,
-    )
+    for name in control.keys() & {p.name for p in CONTROLLER if not p.live}:
+        option = f"; use --{name}" if name in ("robot", "model", "seed") else ""
+        raise ForlacError(f"{name}: is for the nodes, and would do nothing here{option}")
+    imperfections = validate(Imperfections, sensing, "arguments")
+    shared = profile, model, control, imperfections, events, duration
     size = min(_SEEDS_A_TASK, int(1 + _WORTH_A_PROCESS * profile.period / duration))
     if len(seeds) * duration / profile.period < 3 * _WORTH_A_PROCESS:
         workers = workers._replace(jobs=workers.jobs or 1)

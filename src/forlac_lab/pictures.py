@@ -7,8 +7,11 @@ from matplotlib.figure import Figure
 
 from forlac_core.files import write_atomic
 
+FORMATS = (".png", ".svg", ".pdf")
 
-def write_png(figure: Figure, path: Path, dpi: int = 100) -> None:
+
+def write_picture(figure: Figure, path: Path, dpi: int = 100) -> None:
+    """The suffix of `path`, one of `FORMATS`, gives the format."""
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=dpi)
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=dpi)
     write_atomic(path, picture.getvalue())

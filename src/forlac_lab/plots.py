@@ -14,7 +14,7 @@ from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
 from forlac_core.wire import JointStateDecoder, decode_odometry
 from forlac_lab.bags import BagClock, Decoder, decode_state, read_bag
-from forlac_lab.pictures import write_png
+from forlac_lab.pictures import FORMATS, write_picture
 from forlac_mrac.parameters import QUANTITIES
 from forlac_mrac.supervisor import State
 
@@ -156,16 +156,18 @@ def _label(axes: Axes, title: str, unit: str) -> None:
 
 
 def save(figure: Figure, order: Sequence[str], out: Path, extra: Sequence[Line2D] = ()) -> None:
-    """Add the joints' legend, and write a PNG."""
+    """Add the joints' legend, and write the picture."""
     handles = [Line2D([], [], color=f"C{j}", label=name) for j, name in enumerate(order)]
     if handles or extra:
         figure.legend(
             handles=[*handles, *extra], loc="outside lower center", ncols=8, frameon=False
         )
-    write_png(figure, out)
+    write_picture(figure, out)
 
 
 def plot_bag(bag: Path, topics: Mapping[str, str], out: Path) -> None:
+    if out.suffix.lower() not in FORMATS:
+        raise ForlacError(f"{out}: should end in {' or '.join(FORMATS)}")
     curves = read_curves(bag, topics)
     order = list(dict.fromkeys(n for t in _FIELDS if t in curves for n in curves[t].names))
     rms = functools.partial(_draw_rms, order=order)

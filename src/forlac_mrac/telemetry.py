@@ -16,6 +16,7 @@ from forlac_mrac.parameters import COLUMNS, QUANTITIES
 from forlac_mrac.supervisor import State, Supervisor
 
 PERIOD_NS = 50_000_000  # of each topic
+_OUTPUTS = ("joint_commands", "joint_command_array")
 
 
 class Telemetry:
@@ -33,6 +34,7 @@ class Telemetry:
         self._health = controller.kalman and Health(node.profile, controller.kalman)
         self._state = node.speak(UInt8, "~/state", 10)
         self._told: tuple[State, str] | None = None
+        self._outputs = [node.resolve_topic_name(topic) for topic in _OUTPUTS]
         self._noted: dict[str, object] = {}
 
         jobs = [
@@ -86,9 +88,11 @@ class Telemetry:
         state = supervisor.state
         level = ERROR if state > State.ACTIVE else OK
         text = f"{state.name.lower()}: {supervisor.reason}"
-        if node.count_publishers(node.resolve_topic_name("joint_commands")) > 1:
+        if node.count_publishers(self._outputs[0]) > 1:
             level, text = ERROR, f"{text}; joint_commands has a second publisher"
             node.complain("joint_commands", "has a second publisher, which fights this one")
+        elif not any(map(node.count_subscribers, self._outputs)):
+            node.complain("joint_commands", "has no subscriber, so no torque reaches the robot")
         values = {"law": node.settings["law"], "skipped samples": supervisor.skipped}
         yield "state", level, text, values
         if not self._health:

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from forlac_core.errors import ForlacError
 from forlac_core.files import write_atomic
-from forlac_lab.pictures import write_png
+from forlac_lab.pictures import write_picture
 
 
 def save(out: Path, name: str, figure: Figure, numbers: dict[str, Any]) -> None:
     """Write `<name>.png` and `<name>.json` into the folder `out`, which need not exist."""
     try:
-        write_png(figure, out / f"{name}.png", dpi=80)
+        write_picture(figure, out / f"{name}.png", dpi=80)
         write_atomic(out / f"{name}.json", f"{json.dumps(numbers, indent=2)}\n".encode())
     except OSError as error:
         raise ForlacError(f"{out}: cannot write there ({error.strerror})") from None

@@ -8,6 +8,7 @@
 import math
 
 import numpy as np
+from scipy.linalg import solve_discrete_are
 
 from forlac_core.arrays import Array
 from forlac_lab.studies.sampling import sample
@@ -47,11 +48,8 @@ def build(speed_bonus: float = 0.0, step: float = STEP) -> Mdp:
 def lqr_gain(discount: float) -> Array:
     """k, shape (2,), of u = −kᵀx: optimal with no grid, no limits and no speed bonus."""
     a, b = (math.sqrt(discount) * matrix for matrix in sample(0.0, DAMPING, 1.0, STEP))
-    p = np.zeros((2, 2))
-    for _ in range(500):
-        gain = b @ p @ a / (ACTION_COST + b @ p @ b)
-        p = np.diag(STATE_COST) + a.T @ p @ (a - np.outer(b, gain))
-    return np.asarray(gain)
+    p = solve_discrete_are(a, b[:, None], np.diag(STATE_COST), ACTION_COST)
+    return np.asarray(b @ p @ a / (ACTION_COST + b @ p @ b))
 
 
 def lqr_policy(discount: float) -> Array:
