@@ -41,21 +41,32 @@ class Curve(NamedTuple):
 
 
 class _AnyJoints:
-    """Decodes with no profile: a joint gets its column when it first appears."""
+    """Decodes with no profile. A row has a number for the list of names, then the fields."""
 
     def __init__(self, fields: Sequence[str]) -> None:
-        self._decoder = JointStateDecoder(fields)
-        self.names: dict[str, int] = {}
+        self._decoder, self._fields = JointStateDecoder(fields), len(fields)
+        self._layouts: dict[tuple[str, ...], Array] = {}
 
     def __call__(self, data: bytes) -> tuple[int, Array] | None:
         stamp, names, arrays = self._decoder.decode(data)
-        if not names or len(arrays[0]) != len(names):
+        size = len(names)
+        if not size or len(arrays[0]) != size:
             return None
-        columns = [self.names.setdefault(name, len(self.names)) for name in names]
-        row = np.full((len(self.names), len(arrays)), np.nan)
-        for field, values in enumerate(arrays):
-            row[columns, field] = values if len(values) == len(names) else np.nan
-        return stamp, row.ravel()
+        if (layout := self._layouts.get(names)) is None:
+            layout = self._layouts[names] = np.array([len(self._layouts)], dtype=float)
+        filled = [x if len(x) == size else np.full(size, np.nan) for x in arrays]
+        return stamp, np.concatenate((layout, *filled))
+
+    def by_joint(self, rows: Array) -> tuple[Array, list[str]]:
+        """Shape (samples, joints, fields), and the joints in the order of their appearance."""
+        joints = list(dict.fromkeys(name for names in self._layouts for name in names))
+        values = np.full((len(rows), len(joints), self._fields), np.nan)
+        for number, names in enumerate(self._layouts):
+            chosen = np.flatnonzero(rows[:, 0] == number)
+            given = rows[chosen, 1 : 1 + self._fields * len(names)]
+            places = np.ix_(chosen, [joints.index(name) for name in names])
+            values[places] = given.reshape(len(chosen), self._fields, len(names)).swapaxes(1, 2)
+        return values, joints
 
 
 def _decode_torso(data: bytes) -> tuple[int, Array] | None:
@@ -73,11 +84,9 @@ def read_curves(bag: Path, topics: Mapping[str, str]) -> dict[str, Curve]:
     clock = BagClock(max(found.values(), key=lambda s: (s.well_stamped, len(s.stamp))))
     curves = {}
     for topic, series in found.items():
-        names = list(joints[topic].names) if topic in joints else ["torso"]
-        values = np.where(np.abs(series.values) < 1e12, series.values, np.nan)
-        curves[topic] = Curve(
-            clock.place(series), values.reshape(len(values), len(names), -1), names
-        )
+        rows = np.where(np.abs(series.values) < 1e12, series.values, np.nan)
+        named = joints[topic].by_joint(rows) if topic in joints else (rows[:, None], ["torso"])
+        curves[topic] = Curve(clock.place(series), *named)
     return curves
 
 
