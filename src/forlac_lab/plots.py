@@ -64,7 +64,7 @@ class _AnyJoints:
         for number, names in enumerate(self._layouts):
             chosen = np.flatnonzero(rows[:, 0] == number)
             given = rows[chosen, 1 : 1 + self._fields * len(names)]
-            places = np.ix_(chosen, [joints.index(name) for name in names])
+            places = chosen[:, None], [joints.index(name) for name in names]
             values[places] = given.reshape(len(chosen), self._fields, len(names)).swapaxes(1, 2)
         return values, joints
 

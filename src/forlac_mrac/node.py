@@ -25,6 +25,9 @@ from forlac_mrac.supervisor import State, Supervisor, warm_up
 from forlac_mrac.telemetry import Telemetry
 
 _WATCH = 0.025  # s between looks at the inputs' age
+# A new node takes up to `_DISCOVERY` to meet those that were there before, and Fast DDS may stop
+# its inputs for `_NAP` as it does. `start_enabled` outlasts that. Both in s.
+_DISCOVERY, _NAP = 3.5, 0.35
 
 
 class ControllerNode(RobotNode):
@@ -61,6 +64,8 @@ class ControllerNode(RobotNode):
         self.create_service(SetBool, "~/emergency_stop", self._on_emergency_stop)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.every(_WATCH, self._watch)
+        self._armed_time = -math.inf
+        self._starting_until = math.inf if self.settings["start_enabled"] else -math.inf
 
     def check(self, changes: Mapping[str, Any]) -> None:
         self._controller.check(changes)
@@ -138,8 +143,10 @@ class ControllerNode(RobotNode):
     def _watch(self) -> None:
         now = time.monotonic()
         # In lock-step the robot stands still while no states come.
-        if not self._lockstep and self._expire(now) and self._answer is not None:
-            self._send(self._zero)
+        if not self._lockstep:
+            if self._expire(now) and self._answer is not None:
+                self._send(self._zero)
+            self._outlast_discovery(now)
         if now - self._state_time > _WATCH:  # otherwise each tick does its share, in its slack
             self._telemetry.announce_state()
             self._telemetry.diagnose_next()
@@ -147,6 +154,13 @@ class ControllerNode(RobotNode):
             self.missing("joint_states", self._states.missing, self._states.last_names)
         if now - self._reference_time > 1:
             self.missing("joint_references", self._references.missing, self._references.last_names)
+
+    def _outlast_discovery(self, now: float) -> None:
+        if self._supervisor.armed:
+            self._armed_time = now
+            self._starting_until = min(self._starting_until, now + _DISCOVERY)
+        elif now < min(self._starting_until, self._armed_time + _NAP):
+            self._supervisor.resume()
 
     def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         if request.data:

@@ -13,6 +13,7 @@ from forlac_mrac.reference_models import ReferenceModels
 
 MAX_REFERENCE = 1e3  # rad; a larger one is taken for a bad message
 _LEAST_STEP = 0.004  # s
+_NO_STATES, _NO_REFERENCES = "the joint states are stale", "the joint references are stale"
 _GOOD, _BAD, _OUT_OF_RANGE = -1, -2, 0  # from `_OUT_OF_RANGE` up: the joint's index
 
 
@@ -101,6 +102,11 @@ class Supervisor:
             self._enter(State.RAMPING, "enabled")
         return obstacle
 
+    def resume(self) -> None:
+        """Ramp in again, if it was only stale inputs that stopped the robot."""
+        if self.reason in (_NO_STATES, _NO_REFERENCES):
+            self.enable()
+
     def disable(self) -> None:
         if self.state is not State.STOPPED:
             self._enter(State.DISARMED, "disabled")
@@ -115,7 +121,7 @@ class Supervisor:
         """No good sample has come for too long."""
         self.sampled_at = None
         if self.armed or self.state is State.DAMPING:
-            self._enter(State.LIMP, "the joint states are stale")
+            self._enter(State.LIMP, _NO_STATES)
 
     def tick(self, time_ns: int, position: Array, velocity: Array) -> Array:
         """The efforts [N·m] that answer a sample: finite, and within the limits."""
@@ -158,7 +164,7 @@ class Supervisor:
         if self._verdict != _GOOD:
             return f"{self.controller.profile.names[self._verdict]} is well past its range"
         if self._stale(self._referenced_at):
-            return "the joint references are stale"
+            return _NO_REFERENCES
         return None
 
     def _enter(self, state: State, reason: str) -> None:
