@@ -47,9 +47,9 @@ class RobotNode(Node):
         self.settings.update(given)
         for key in given:
             self.undeclare_parameter(key)
-        declarations = [
-            (k, self.settings[k], _describe(p)) for k, p in self.settings.declared.items()
-        ]
+        # rqt_reconfigure keeps this order, so what can be tuned goes first.
+        ordered = sorted(self.settings.declared.values(), key=lambda p: not p.live)
+        declarations = [(p.name, self.settings[p.name], _describe(p)) for p in ordered]
         self.declare_parameters("", declarations, ignore_override=True)
         self.add_pre_set_parameters_callback(self._parse)
         self.add_on_set_parameters_callback(self._judge)
