@@ -25,6 +25,7 @@ from forlac_mrac.supervisor import State, Supervisor, warm_up
 from forlac_mrac.telemetry import Telemetry
 
 _WATCH = 0.025  # s between looks at the inputs' age
+_SLOW_START = 2.0  # s; by then the other nodes may warn that this one is missing
 # A new node takes up to `_DISCOVERY` to meet those that were there before, and Fast DDS may stop
 # its inputs for `_NAP` as it does. `start_enabled` outlasts that. Both in s.
 _DISCOVERY, _NAP = 3.5, 0.35
@@ -35,9 +36,12 @@ class ControllerNode(RobotNode):
         super().__init__("controller", CONTROLLER)
         profile = self.profile
         models = ReferenceModels.of(load_model(profile, self.settings["model"]))
+        began = time.monotonic()
         self._controller = Controller(profile, models, self.settings.values)
         self._supervisor = Supervisor(self._controller)
         warm_up(profile, models)
+        if (spent := time.monotonic() - began) > _SLOW_START:
+            self.log.info(f"loading the laws took {spent:.0f} s; the first start compiles them")
         self._states = JointReader(profile, STATE)
         self._references = JointReader(profile, REFERENCE)
         self._writer = JointWriter(profile, COMMAND)

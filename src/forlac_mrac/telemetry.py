@@ -70,7 +70,10 @@ class Telemetry:
         if now != self._told and state <= State.ACTIVE:
             self._node.log.info(f"{state.name.lower()}: {reason}")
         elif now != self._told:
-            self._node.log.error(f"{state.name.lower()}: {reason}. To go on, call `enable`")
+            release = "release it and " * (state is State.STOPPED)
+            self._node.log.error(
+                f"{state.name.lower()}: {reason}. To go on, {release}call `enable`"
+            )
         self._told = now
 
     def diagnose_next(self) -> None:

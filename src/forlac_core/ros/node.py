@@ -62,7 +62,6 @@ class RobotNode(Node):
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.speak(DiagnosticArray, "/diagnostics", 10)
         self._quiet_until: dict[str, float] = {}
-        self._began = time.monotonic()
         self.every(0.2, self._replies.retry)
 
     def create_service(self, *arguments: Any, **options: Any) -> Any:
@@ -88,6 +87,7 @@ class RobotNode(Node):
         executor.add_node(self)
         if self.settings.values.get("priority") and not self.settings["lockstep"]:
             self._raise_priority(self.settings["priority"])
+        self._began = time.monotonic()
         gc.freeze()  # a full collection of the start-up's objects would stall the loop for 50 ms
         try:
             while not (self.finished or stopping()):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from tqdm import tqdm
 
 from forlac_core.arrays import Array, Arrays, pack, unpack
 from forlac_core.files import write_atomic
@@ -64,7 +65,8 @@ def run(
         (jobs[f].profile, load_model(jobs[f].profile, f), jobs[f].seed, split, identification)
         for f in todo
     ]
-    for folder, result in zip(todo, workers.each(_deploy_all, tasks), strict=True):
+    deployed = tqdm(workers.each(_deploy_all, tasks), "deploying", len(tasks), unit="policy")
+    for folder, result in zip(todo, deployed, strict=True):
         write_atomic(files[folder], pack(result))
 
     gathered: dict[str, list[Array]] = {}
