@@ -29,7 +29,7 @@ def measure(folder, client, calls, environment):
     with Rig(folder) as rig:
         rig.environment |= environment
         references = rig.collect(JointState, "joint_references")
-        late = []
+        late, rng = [], np.random.default_rng(0)
 
         def count(message):
             if message.status[0].name == "simulator: robot":
@@ -38,6 +38,7 @@ def measure(folder, client, calls, environment):
         rig.node.create_subscription(DiagnosticArray, "/diagnostics", count, 10)
         rig.forlac("run", "sim", "lockstep:=false", "safety.timeout:=1").wait_for_output("5.0 s")
         for _ in range(calls):
+            time.sleep(rng.uniform(0, 1))  # out of phase with DDS's timers
             before, start = late[-1], time.monotonic()
             references.clear()
             assert rig.spawn(sys.executable, *client).wait(30) == 0

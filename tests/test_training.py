@@ -144,3 +144,13 @@ def test_the_cheetah_study_runs_and_resumes(tmp_path):
     saved = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*/*")}
     assert cheetah.run(*settings) == numbers
     assert saved == {path: path.stat().st_mtime_ns for path in saved}
+
+
+def test_the_recovery_time_is_not_that_of_a_lucky_episode():
+    from forlac_lab.studies.cheetah import recovery_seconds
+
+    flips = np.where(np.arange(800) % 20 == 19, -0.6, 0.0)
+    lucky = np.isin(np.arange(800), (30, 31, 799)) * 0.7
+    assert recovery_seconds(1.0 + flips) == 0
+    assert recovery_seconds(np.where(np.arange(800) < 80, 0.5 + lucky, 1.0) + flips) == 800
+    assert recovery_seconds(0.6 + lucky + flips) is None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import io
+import itertools
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -52,9 +53,8 @@ def animate(
     for loop in loops:
         loop.start(0, events)
     period = max(1, round(_FRAME / profile.policy_period)) * profile.policy_period
-    frames = list(_frames(loops, period, max(1, round(duration / period))))
-    if suffix == ".gif":
-        frames = _on_one_palette(frames)
+    drawn = _frames(loops, period, max(1, round(duration / period)))
+    frames = list(_on_one_palette(drawn) if suffix == ".gif" else drawn)
     stream = io.BytesIO()
     options: dict[str, Any] = _FORMATS[suffix] | {"duration": round(1000 * period), "loop": 0}
     frames[0].save(stream, save_all=True, append_images=frames[1:], **options)
@@ -112,11 +112,11 @@ def _opengl() -> Iterator[None]:
         ) from None
 
 
-def _on_one_palette(frames: Sequence[Image.Image]) -> list[Image.Image]:
+def _on_one_palette(frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
     """With few colours and no dither, a GIF has long runs and stores only what moved."""
-    first, last = frames[0], frames[-1]
-    sample = Image.new("RGB", (first.width, 2 * first.height))
-    sample.paste(first)
-    sample.paste(last, (0, first.height))
+    first = next(frames)
+    sample = first.copy()
+    ImageDraw.Draw(sample).text((0, 0), "event", _ALERT, font_size=15)  # these colours come later
     palette = sample.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
-    return [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
+    for frame in itertools.chain([first], frames):
+        yield frame.quantize(palette=palette, dither=Image.Dither.NONE)

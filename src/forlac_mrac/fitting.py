@@ -146,11 +146,11 @@ def _fit_inverse(inputs: Array, commands: Array, updates: int, seed: int) -> dic
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=updates)
         for _ in range(updates):
             rows = torch.randint(len(x), (BATCH,))
-            batch = x[rows]
-            output = third(second(first(batch).relu()).relu()) + skip(batch)
+            batch = x.index_select(0, rows)
+            output = third(second(first(batch).relu_()).relu_()) + skip(batch)
             expected, log_spread = output.chunk(2, 1)
             sigma = LEAST_SPREAD + log_spread.exp()
-            surprise = ((y[rows] - expected) / sigma).square()
+            surprise = ((y.index_select(0, rows) - expected) / sigma).square()
             loss = (sigma.log() + (TAIL + 1) / 2 * (surprise / TAIL).log1p()).mean()
             optimiser.zero_grad()
             loss.backward()

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.optimize import isotonic_regression
 from tqdm import tqdm
 
 from forlac_core.arrays import Array, Arrays, pack, unpack
@@ -31,7 +32,9 @@ EPISODE, EPISODE_SECONDS = 1000, 10
 NOMINAL_SHARE = 0.2  # of the deployment
 TUNED_GAMMA = 1e-4
 SAC, K0, MRAC, TUNED, KALMAN = "SAC", "SAC-K0", "SAC-MRAC", "SAC-MRAC at 1e-4", "SAC-kalman"
+LAWS = SAC, K0, MRAC, TUNED, KALMAN
 RECOVERED = 0.9  # of the nominal return
+ARRIVED = 0.8  # of the final gain
 IDENTIFICATION = (1500.0, 20_000)  # simulated seconds, and updates
 
 
@@ -113,35 +116,39 @@ def _deploy_all(
 def _numbers(results: Arrays, before: int) -> dict[str, Any]:
     """Lists have one entry a seed; the gains' one a joint, as the median over seeds."""
     laws = {}
-    for name in (SAC, K0, MRAC, TUNED, KALMAN):
+    for name in LAWS:
         nominal = results[SAC if name == SAC else K0][:, :before].mean(1)
         kept = results[name][:, before:] / nominal[:, None]
+        tenth = max(kept.shape[1] // 10, 1)
         laws[name] = {
             "nominal_return": rounded(nominal),
-            "kept_in_first_episode": rounded(kept[:, 0], 2),
-            "kept_in_last_tenth": rounded(kept[:, -max(kept.shape[1] // 10, 1) :].mean(1), 2),
-            "recovery_seconds": [_recovery(row) for row in kept],
+            "kept_in_first_ten_episodes": rounded(kept[:, :10].mean(1), 2),
+            "kept_in_last_tenth": rounded(kept[:, -tenth:].mean(1), 2),
+            "recovery_seconds": [recovery_seconds(row) for row in kept],
         }
         if f"gain {name}" in results:
-            laws[name]["final_velocity_gain"] = rounded(
-                np.median(results[f"gain {name}"][:, -1], 0), 2
-            )
+            gains = results[f"gain {name}"][:, before:]
+            final = gains[:, -tenth:].mean(1)
+            arrived = np.abs(gains.mean(2)) >= ARRIVED * np.abs(final.mean(1))[:, None]
+            laws[name]["final_velocity_gain"] = rounded(np.median(final, 0), 2)
+            laws[name]["gain_seconds"] = ((arrived.argmax(1) + 1) * EPISODE_SECONDS).tolist()
     return laws
 
 
-def _recovery(kept: Array) -> int | None:
-    """When the first stretch of ten episodes begins in which the first, and the mean, recover."""
-    for start in np.flatnonzero(kept >= RECOVERED):
-        if kept[start : start + 10].mean() >= RECOVERED:
-            return int(start) * EPISODE_SECONDS
-    return None
+def recovery_seconds(kept: Array) -> int | None:
+    """When the rising curve that best fits the episodes reaches `RECOVERED`.
+
+    Single episodes vary too much to judge by. In the last tenth, so would the curve.
+    """
+    fitted = isotonic_regression(kept).x[: len(kept) - len(kept) // 10]
+    return int((fitted < RECOVERED).sum()) * EPISODE_SECONDS if fitted[-1] >= RECOVERED else None
 
 
 def _figure(results: Arrays, before: int) -> Figure:
-    figure = Figure(figsize=(13, 4), layout="constrained")
+    figure = Figure(figsize=(13, 4.4), layout="constrained")
     training, deployment, gains = figure.subplots(1, 3, width_ratios=(3, 4, 3))
     deployment.sharey(training)
-    for colour, name in enumerate((SAC, K0, MRAC, TUNED, KALMAN)):
+    for colour, name in enumerate(LAWS):
         for axes, key in (
             (training, f"training {name}"),
             (deployment, name),
@@ -150,21 +157,21 @@ def _figure(results: Arrays, before: int) -> Figure:
             if key not in results:
                 continue
             values = results[key].mean(2) if axes is gains else results[key]
-            size = max(values.shape[1] // 100, 1)  # episodes in one point
+            size = max(values.shape[1] // 40, 1)  # episodes in one point
             points = values.shape[1] // size
             binned = values[:, : points * size].reshape(len(values), points, size).mean(2)
             middle, low, high = interval(binned, np.median)
             steps = (np.arange(points) + 0.5) * size * EPISODE / 1000
             axes.plot(steps, middle, color=f"C{colour}", label=name)
-            axes.fill_between(steps, low, high, color=f"C{colour}", alpha=0.2, linewidth=0)
+            axes.fill_between(steps, low, high, color=f"C{colour}", alpha=0.12, linewidth=0)
     training.set(title="Training", ylabel="return: median and 95% interval")
     deployment.set(title="Deployment: the damping halves at the line")
     gains.set(title="Velocity gain, mean of the joints", ylabel="s/rad")
     profile = load_profile(PROFILES["k0"])
     ideal = np.mean(-0.5 * profile.column("damping") / profile.column("effort"))
-    gains.axhline(float(ideal), color="grey", linestyle=":", label="ideal")
-    gains.legend()
-    deployment.legend(loc="lower right")
+    gains.axhline(float(ideal), color="grey", linestyle=":", label="ideal gain")
+    handles = [*deployment.lines, gains.lines[-1]]
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
     for axes in (training, deployment, gains):
         axes.set_xlabel("thousand steps")
         if axes is not training:
