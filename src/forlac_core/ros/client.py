@@ -11,7 +11,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from forlac_core.errors import ForlacError
 
-_PATIENCE = 8.0  # s; DDS can take 3 s to find a node that has run for a while
+_PATIENCE = 8.0  # s; Fast DDS can take 3 s to find a node that lacks our settings
 
 
 def _call(kind: Any, service: str, request: Any) -> Any:
