@@ -71,3 +71,18 @@ def test_the_nodes_get_the_dds_settings_unless_the_user_has_some(monkeypatch):
         added = {name: value for name, value in os.environ.items() if name not in own}
         assert own.items() <= os.environ.items()
         assert any(Path(value).is_file() for value in added.values()) == (not own)
+
+
+@pytest.mark.parametrize(
+    ("own", "reach"),
+    [
+        ({}, "LOCALHOST"),
+        ({"ROS_LOCALHOST_ONLY": "1"}, "LOCALHOST"),
+        ({"ROS_LOCALHOST_ONLY": "0"}, None),
+        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}, "SUBNET"),
+    ],
+)
+def test_dds_stays_on_localhost_unless_the_user_says_otherwise(monkeypatch, own, reach):
+    monkeypatch.setattr(os, "environ", dict(own))
+    dds.keep_local()
+    assert os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == reach

@@ -93,8 +93,10 @@ def train(given: Namespace) -> None:
 
 
 def identify(given: Namespace) -> None:
-    if given.duration if given.bag else given.pairs:
-        raise ForlacError("topic names need --bag, and --duration is for simulation")
+    if given.bag and given.duration:
+        raise ForlacError("--duration is for simulation; a bag is used whole")
+    if given.pairs and not given.bag:
+        raise ForlacError("topic names need --bag")
     require("torch")
     profile, model = _robot(given)
     out = given.out or model.folder
@@ -144,7 +146,8 @@ def reproduce(given: Namespace) -> None:
 def plot(given: Namespace) -> None:
     from forlac_lab.plots import plot_bag
 
-    out = given.out or given.bag.resolve().with_suffix(".png")
+    bag = given.bag.resolve()
+    out = given.out or bag.parent / f"{bag.name if bag.is_dir() else bag.stem}.png"
     plot_bag(given.bag, given.pairs, out)
     print(out)
 

@@ -11,7 +11,7 @@ _TRANSPORTS = "FASTDDS_BUILTIN_TRANSPORTS"
 
 def keep_local() -> None:
     """DDS would otherwise announce the robot to the whole subnet."""
-    if "ROS_LOCALHOST_ONLY" not in os.environ:
+    if os.environ.get("ROS_LOCALHOST_ONLY") != "0":  # Kilted ignores a 1 there
         os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
 
 
