@@ -32,7 +32,7 @@ def make_robot(folder):
     from forlac_core.files import to_yaml
     from forlac_core.model import Model
     from forlac_core.profile import load_profile
-    from forlac_lab.identification import from_simulation
+    from forlac_lab.loop.identification import from_simulation
 
     limbs = ""
     for side, joints in enumerate(np.array_split(range(JOINTS), 5)):

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
-from forlac_lab.deployment import deploy
-from forlac_lab.intervals import interval
 from forlac_lab.loop import ClosedLoop
+from forlac_lab.studies.deployment import deploy
+from forlac_lab.studies.intervals import interval
 from forlac_lab.workers import Workers
 from forlac_mrac.health import Health
 from forlac_mrac.quantities import COMPENSATED

@@ -7,7 +7,7 @@ import pytest
 from forlac_cli.main import parser
 from forlac_cli.reference import page
 from forlac_cli.wiring import plan
-from forlac_lab.interfaces import SERVICES, TOPICS
+from forlac_lab.bags.interfaces import SERVICES, TOPICS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

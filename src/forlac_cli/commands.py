@@ -118,7 +118,7 @@ def check(given: Namespace) -> int:
 def train(given: Namespace) -> None:
     require("torch", "onnx")
     from forlac_core.profile import load_profile
-    from forlac_lab.training import Job, recipe_for, train
+    from forlac_lab.training.run import Job, recipe_for, train
 
     profile, seeds = load_profile(given.robot), _seeds(given)
     recipe = recipe_for(profile, given.preset, given.pairs)
@@ -167,7 +167,7 @@ def identify(given: Namespace) -> None:
     if given.pairs and not given.bag:
         raise ForlacError("topic names need --bag")
     require("torch")
-    from forlac_lab import identification
+    from forlac_lab.loop import identification
 
     profile, model, out = identification.choose(
         given.robot, given.model, given.out, given.overwrite
@@ -182,7 +182,7 @@ def identify(given: Namespace) -> None:
 
 
 def evaluate(given: Namespace) -> None:
-    from forlac_lab.evaluation import describe, evaluate
+    from forlac_lab.loop.evaluation import describe, evaluate
     from forlac_sim.events import load_events
 
     profile, model = _robot(given)
@@ -220,7 +220,7 @@ def reproduce(given: Namespace) -> None:
 
 
 def plot(given: Namespace) -> None:
-    from forlac_lab.plots import plot_bag
+    from forlac_lab.figures.plots import plot_bag
 
     bag = given.bag.resolve()
     out = given.out or bag.parent / f"{bag.name if bag.is_dir() else bag.stem}.png"
@@ -237,7 +237,7 @@ def diagnose(given: Namespace) -> None:
 
 
 def animate(given: Namespace) -> None:
-    from forlac_lab.animation import animate
+    from forlac_lab.figures.animation import animate
     from forlac_sim.events import load_events
 
     profile, model = _robot(given)

@@ -16,8 +16,8 @@ from forlac_cli.run import run
 from forlac_core.errors import ForlacError
 from forlac_core.model import load_model
 from forlac_core.profile import Profile, load_profile
+from forlac_lab.figures.plots import HEALTH, Curve, draw_health, draw_speed, read_curves, save
 from forlac_lab.loop import ClosedLoop
-from forlac_lab.plots import HEALTH, Curve, draw_health, draw_speed, read_curves, save
 from forlac_mrac.health import Health
 from forlac_sim.events import NOMINAL, Event, Timeline, load_events
 

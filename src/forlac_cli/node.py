@@ -17,7 +17,7 @@ NODES = {
     "policy": ("forlac_policy.node", "PolicyNode"),
     "unitree": ("forlac_unitree.node", "UnitreeNode"),
     "viewer": ("forlac_sim.viewer", "ViewerNode"),
-    "recorder": ("forlac_lab.recorder", "RecorderNode"),
+    "recorder": ("forlac_lab.bags.recorder", "RecorderNode"),
     "rqt": ("forlac_cli.rqt", "RqtNode"),
     "rviz": ("forlac_cli.rviz", "RvizNode"),
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from forlac_cli.declared import DECLARED
 from forlac_cli.wiring import DRIVER, OWN
 from forlac_core.parameters import Parameter
-from forlac_lab.interfaces import SERVICES, TOPICS
+from forlac_lab.bags.interfaces import SERVICES, TOPICS
 
 _INTRODUCTION = """\
 # Topics, services and parameters

@@ -13,9 +13,9 @@ from forlac_core.description import Commands
 from forlac_core.pipeline import Pipeline
 from forlac_core.profile import Profile, load_profile
 from forlac_core.reward import Outcome, Stride
-from forlac_lab.failures import check_failures, draw_failure
-from forlac_lab.gait import Feet, is_lame
 from forlac_lab.loop import Loop
+from forlac_lab.training.failures import check_failures, draw_failure
+from forlac_lab.training.gait import Feet, is_lame
 from forlac_mrac.controller import Controller
 from forlac_sim.events import draw_faults
 from forlac_sim.imperfections import Imperfections

@@ -100,7 +100,7 @@ def diagnose(
         if not bag.exists():
             raise ForlacError(f"{bag}: no such file or folder")
     if picture:
-        from forlac_lab.pictures import FORMATS  # Matplotlib takes a while to import
+        from forlac_lab.figures.pictures import FORMATS  # Matplotlib takes a while to import
 
         if picture.suffix.lower() not in FORMATS:
             raise ForlacError(f"{picture}: should end in {' or '.join(FORMATS)}")

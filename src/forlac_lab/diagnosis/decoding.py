@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_lab.bags import Series
+from forlac_lab.bags.reading import Series
 
 JOINT_STATE, ARRAY = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"
 IMU, ODOMETRY = "sensor_msgs/msg/Imu", "nav_msgs/msg/Odometry"

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from forlac_lab.diagnosis.judging import Diagnosis
 from forlac_lab.diagnosis.report import Report
 from forlac_lab.diagnosis.timing import spans
-from forlac_lab.pictures import write_picture
+from forlac_lab.figures.pictures import write_picture
 from forlac_mrac.quantities import DAMPING, DRY_FRICTION, MOTOR
 from forlac_mrac.verdicts import Verdict
 

@@ -11,7 +11,7 @@ from forlac_core.errors import ForlacError
 from forlac_core.joints import Convention
 from forlac_core.motors import FIELDS
 from forlac_core.profile import Profile
-from forlac_lab.bags import Series
+from forlac_lab.bags.reading import Series
 from forlac_lab.diagnosis import timing
 from forlac_lab.diagnosis.efforts import Efforts, choose_efforts
 from forlac_lab.diagnosis.kin import stuck

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import minimum_filter1d
 
 from forlac_core.arrays import Array
-from forlac_lab.bags import Series
+from forlac_lab.bags.reading import Series
 
 _SET_BACK, _SET_AHEAD = 0.1, 10.0  # s by which stamps must leap for the clock to have been set
 _SAME_CLOCK = 0.1  # s within which two topics' stamps and arrivals agree

@@ -10,8 +10,8 @@ import numpy as np
 
 from forlac_core.errors import ForlacError, unknown
 from forlac_core.profile import Profile
-from forlac_lab.bag_files import open_bag
-from forlac_lab.bags import Series
+from forlac_lab.bags.files import open_bag
+from forlac_lab.bags.reading import Series
 from forlac_lab.diagnosis.decoding import ARRAY, IMU, JOINT_STATE, ODOMETRY, Decoder, Table
 
 POSITION, VELOCITY, EFFORT = range(3)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from forlac_core.errors import ForlacError
 from forlac_core.files import write_atomic
-from forlac_lab.pictures import write_picture
+from forlac_lab.figures.pictures import write_picture
 
 
 def save(out: Path, name: str, figure: Figure, numbers: dict[str, Any]) -> None:

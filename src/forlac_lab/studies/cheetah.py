@@ -15,12 +15,12 @@ from forlac_core.arrays import Array, Arrays, pack, unpack
 from forlac_core.files import write_atomic
 from forlac_core.model import Model, load_model
 from forlac_core.profile import Profile, load_profile
-from forlac_lab.curves import METRICS
-from forlac_lab.deployment import deploy
-from forlac_lab.identification import from_simulation
-from forlac_lab.intervals import interval
+from forlac_lab.loop.identification import from_simulation
 from forlac_lab.studies import rounded, save
-from forlac_lab.training import Job, recipe_for, train
+from forlac_lab.studies.deployment import deploy
+from forlac_lab.studies.intervals import interval
+from forlac_lab.training.curves import METRICS
+from forlac_lab.training.run import Job, recipe_for, train
 from forlac_lab.workers import Workers
 from forlac_mrac.fitting import fit_linear
 from forlac_mrac.gains import INNER, OUTER

@@ -1,0 +1,1 @@
+"""Recording ROS 2 bags, and reading them with no ROS."""

@@ -1,0 +1,1 @@
+"""`forlac train`: runs, their checkpoints, and the robots that they learn on."""
