@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>forlac</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Keeps a learned gait when the robot's joints change: a SAC policy over per-joint adaptive control.</description>
   <maintainer email="maintainers@forlac.invalid">forlac maintainers</maintainer>
   <license>Apache-2.0</license>

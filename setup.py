@@ -26,7 +26,7 @@ def files(*patterns: str) -> list[Path]:
 
 setup(
     name="forlac",
-    version="0.1.0",
+    version="0.2.0",
     description="Keeps a learned gait when the robot's joints change",
     license="Apache-2.0",
     package_dir={"": "src"},
