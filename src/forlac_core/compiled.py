@@ -1,10 +1,12 @@
-"""numba's `njit`. Import it from here: two common kinds of machine crash numba otherwise."""
+"""numba's `njit`, with a cache that never goes stale. Import it from here, not from numba."""
 
 import os
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
+from forlac_core import fingerprint
 from forlac_core.files import can_write
 
 __all__ = ["njit"]
@@ -29,7 +31,28 @@ _hidden = "coverage" not in sys.modules
 if _hidden:
     sys.modules["coverage"] = None  # type: ignore[assignment]
 try:
-    from numba import njit
+    import numba
+    from numba.core.caching import FunctionCache
 finally:
     if _hidden:
         del sys.modules["coverage"]
+
+
+class _Cache(FunctionCache):
+    """numba's own cache follows the function's file, and misses what it uses from other files."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> object:
+        arguments = tuple(map(fingerprint.of_type, getattr(signature, "args", signature)))
+        return arguments, codegen.magic_tuple(), fingerprint.of_function(self._py_func)
+
+
+def njit(function: Any = None, *, cache: bool = False, **options: Any) -> Any:
+    """Use as `@njit(cache=True)` or as `njit(function)`. The options are numba's."""
+
+    def decorate(plain: Any) -> Any:
+        compiled = numba.njit(plain, **options)
+        if cache:
+            compiled._cache = _Cache(plain)
+        return compiled
+
+    return decorate(function) if function else decorate
