@@ -15,9 +15,9 @@ from unlike import UnlikeLoop
 from forlac_core.bodies.packages import body_file
 from forlac_core.profile import load_profile
 from forlac_lab.workers import Workers
+from forlac_mrac.estimator.quantities import DRY_FRICTION, INERTIA
 from forlac_mrac.gains import OUTER, REFERENCE
 from forlac_mrac.health import Health
-from forlac_mrac.quantities import DRY_FRICTION, INERTIA
 from forlac_sim.events import Event
 from forlac_sim.terrain import Terrain
 

@@ -11,11 +11,11 @@ from rclpy.executors import SingleThreadedExecutor
 from rig import Rig, wait_for
 from sensor_msgs.msg import JointState
 
-from forlac_core.joints import REFERENCE, STATE
-from forlac_core.messages import stamp_of
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
 from forlac_core.ros.messages import JointWriter
+from forlac_core.signals.joints import REFERENCE, STATE
+from forlac_core.signals.messages import stamp_of
 from forlac_lab.loop import ClosedLoop
 
 SAMPLES, WARM_UP = 5000, 500

@@ -32,7 +32,7 @@ def measure(folder, client, reach, calls):
     from rig import UNMODIFIED, Rig, wait_for
     from sensor_msgs.msg import JointState
 
-    from forlac_core.messages import stamp_of
+    from forlac_core.signals.messages import stamp_of
 
     with Rig(folder) as rig:
         references, counts = rig.collect(JointState, "joint_references"), rig.lateness()

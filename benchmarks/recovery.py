@@ -17,8 +17,8 @@ from forlac_lab.loop import ClosedLoop
 from forlac_lab.studies.deployment import deploy
 from forlac_lab.studies.intervals import interval
 from forlac_lab.workers import Workers
+from forlac_mrac.estimator.quantities import COMPENSATED
 from forlac_mrac.health import Health
-from forlac_mrac.quantities import COMPENSATED
 from forlac_sim.events import NOMINAL, Event
 from forlac_sim.imperfections import Imperfections
 

@@ -17,7 +17,7 @@ from recovery import AT, END, START, SUITE
 from rig import Rig, wait_for
 
 from forlac_core.files import to_yaml
-from forlac_core.messages import read_odometry
+from forlac_core.signals.messages import read_odometry
 from forlac_sim.events import NOMINAL, Event
 
 RUN_UP = 5  # s before the first cycle

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from cyclonedds.idl import types
 
-from forlac_core.motors import MotorCommand
-from forlac_unitree import messages, remote, rivals
+from forlac_core.signals.motors import MotorCommand
+from forlac_unitree import messages, other_senders, remote
 from forlac_unitree.bus import BATTERY, COMMANDS, STATES, Bus
 from forlac_unitree.robots import make_robot
 
@@ -64,10 +64,10 @@ class StandIn(threading.Thread):
         self._commands = bus.reader(COMMANDS, robot.command_type, depth=8)
         self._rival = bus.writer(COMMANDS, robot.command_type)
         self._battery = bus.writer(BATTERY, messages.HG_BATTERY)
-        self._answers = bus.writer(f"{rivals.SWITCHER}/response", messages.RESPONSE)
+        self._answers = bus.writer(f"{other_senders.SWITCHER}/response", messages.RESPONSE)
         self._asked = [
             bus.reader(f"{service}/request", messages.REQUEST, depth=8)
-            for service in (rivals.SPORT, rivals.SWITCHER)
+            for service in (other_senders.SPORT, rivals.SWITCHER)
         ]
 
     def __enter__(self):
@@ -147,13 +147,13 @@ class StandIn(threading.Thread):
         if self.rival:
             self._rival.write(self._robot.command.encode())
         for wire, _ in (request for reader in self._asked for request in reader.take()):
-            identity = rivals.Request.deserialize(wire).header.identity
-            if identity.api_id != rivals.CHECK_MODE:
+            identity = other_senders.Request.deserialize(wire).header.identity
+            if identity.api_id != other_senders.CHECK_MODE:
                 self.requests.append(identity.api_id)
-            if identity.api_id == rivals.RELEASE_MODE:
+            if identity.api_id == other_senders.RELEASE_MODE:
                 self.mode = ""
             if self.mode is None:
                 continue
             header = SimpleNamespace(identity=identity, status=SimpleNamespace(code=0))
             answer = json.dumps({"form": "0", "name": self.mode})
-            self._answers.write(rivals.Response(header, answer, []).serialize())
+            self._answers.write(other_senders.Response(header, answer, []).serialize())

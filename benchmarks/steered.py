@@ -17,8 +17,8 @@ from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from rig import Rig, wait_for
 
-from forlac_core.messages import read_odometry
 from forlac_core.model import load_robot
+from forlac_core.signals.messages import read_odometry
 
 RUN_UP, HOLD, SETTLE = 5.0, 5.0, 1.5  # s
 PERIOD = 0.1  # s between messages

@@ -8,8 +8,8 @@ from forlac_core.model import load_model
 from forlac_core.profile import load_profile
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.controller import Controller
-from forlac_mrac.reference_models import ReferenceModels
-from forlac_mrac.supervisor import Supervisor
+from forlac_mrac.reference.fitted import FittedModels
+from forlac_mrac.supervision.supervisor import Supervisor
 
 
 def repeated(profile, models, copies):
@@ -23,7 +23,7 @@ def repeated(profile, models, copies):
         return np.tile(weights.reshape(-1, 2, 6), copies).reshape(len(weights), -1)
 
     joints = {f"{n}{copy}": joint for copy in range(copies) for n, joint in profile.joints.items()}
-    return profile.model_copy(update={"joints": joints}), ReferenceModels(
+    return profile.model_copy(update={"joints": joints}), FittedModels(
         np.tile(models.linear, (copies, 1, 1)),
         np.tile(models.typical, (copies, 1)),
         inputs(models.first),
@@ -49,7 +49,7 @@ def main():
         (5, "kalman"),
         (10, "kalman"),
     ):
-        robot = repeated(profile, ReferenceModels.of(model), copies)
+        robot = repeated(profile, FittedModels.of(model), copies)
         supervisor = Supervisor(Controller(*robot, {"law": law, "start_enabled": True}))
         spent = []
         for tick, row in enumerate(log):

@@ -25,7 +25,7 @@ for robot, folder in (given.split("=", 1) for given in sys.argv[1:]):
     loop.start(0)
     loop.run(2)
     estimator, windows, ticks = loop.controller.estimator, [], []
-    estimator.digest = timed(estimator.digest, windows)
+    estimator.update = timed(estimator.update, windows)
     loop.supervisor.tick = timed(loop.supervisor.tick, ticks)
     loop.run(20)
     window, worst = 1e6 * np.percentile(windows, [50, 99])

@@ -12,7 +12,7 @@ import time
 import numpy as np
 from public_policies import CASES, arguments, imported, rl_sar, unitree_deploy
 
-from forlac_core.description import Description
+from forlac_core.policies.description import Description
 from forlac_lab.importing.check.report import check
 
 POLICIES = {name: case for name, case in CASES.items() if case.terrain == "flat"} | {

@@ -1,6 +1,6 @@
 """The simulator, the controller and the policy."""
 
-from forlac_cli.ros_launch import description
+from forlac_cli.launching.ros_launch import description
 
 
 def generate_launch_description():

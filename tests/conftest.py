@@ -5,7 +5,7 @@ import pytest
 
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
-from forlac_mrac.reference_models import ReferenceModels
+from forlac_mrac.reference.fitted import FittedModels
 from forlac_mrac.warm_up import warm_up
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None)
@@ -24,7 +24,7 @@ def model(cheetah):
 
 @pytest.fixture(scope="session")
 def models(model):
-    return ReferenceModels.of(model)
+    return FittedModels.of(model)
 
 
 @pytest.fixture(scope="session")

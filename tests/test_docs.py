@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from forlac_cli.launching.wiring import plan
 from forlac_cli.main import parser
 from forlac_cli.reference import page
-from forlac_cli.wiring import plan
 from forlac_lab.bags.interfaces import SERVICES, TOPICS
 
 ROOT = Path(__file__).parents[1]

@@ -16,12 +16,12 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 
 from forlac_core.profile import Profile
-from forlac_core.ros.client import passing_node
-from forlac_mrac.contract import JOINTS, Finding, Status, Survey
+from forlac_core.ros.client import temporary_node
+from forlac_mrac.driver_contract import JOINTS, Finding, Status, Survey
 
 _KINDS = {JOINTS: JointState, "odom": Odometry, "imu": Imu, "driver_fault": String}
 _COMMANDS = ("joint_commands", "motor_commands", "joint_command_array")
-_PATIENCE = 5.0  # s for DDS to find the driver
+_TIMEOUT = 5.0  # s for DDS to find the driver
 _WITH_TORQUE = {
     "delay": "needs torque; the controller then shows it on controller/delay",
     "timeout": "needs torque; kill the controller while the robot hangs, and see the torque end",
@@ -31,7 +31,7 @@ _Heard = tuple[str, Any, Mapping[str, Any]]  # the topic, a message, and DDS's n
 
 def check(profile: Profile, seconds: float, ros_flags: Sequence[str], as_json: bool) -> int:
     """Return the exit status."""
-    with passing_node(ros_flags) as node:
+    with temporary_node(ros_flags) as node:
         heard, end = _listen(node, [JOINTS, *profile.sensors], seconds)
         wiring = list(_of_wiring(node, [JOINTS, *profile.sensors]))
     survey, refusal = Survey(profile), ""
@@ -80,9 +80,9 @@ def _listen(node: Node, needed: Sequence[str], seconds: float) -> tuple[list[_He
     for topic in (*needed, "driver_fault"):
         subscribe(topic)
     executor.add_node(node)
-    take_until(1, _PATIENCE)
+    take_until(1, _TIMEOUT)
     end = time.time_ns() + round(1e9 * seconds)
-    take_until(end, (seconds + _PATIENCE / 2) * bool(heard))
+    take_until(end, (seconds + _TIMEOUT / 2) * bool(heard))
     return heard, end
 
 

@@ -55,7 +55,7 @@ def demo(given: Namespace) -> int:
 
 
 def run(given: Namespace) -> int:
-    from forlac_cli.run import run
+    from forlac_cli.launching.run import run
 
     return run(given.mode, given.pairs)
 
@@ -94,14 +94,14 @@ def teleop(given: Namespace) -> None:
     _join_ros(given)
     for name in given.pairs.keys() - {"namespace", "cmd_vel"}:
         raise ForlacError(unknown("argument", name, ["namespace", "cmd_vel", "network"]))
+    from forlac_cli.launching.wiring import remap_flags
     from forlac_cli.teleop import teleop
-    from forlac_cli.wiring import remap_flags
 
     teleop(remap_flags(given.pairs))
 
 
 def check(given: Namespace) -> int:
-    from forlac_cli.wiring import TOPICS, remap_flags
+    from forlac_cli.launching.wiring import TOPICS, remap_flags
     from forlac_core.model import fold_model
     from forlac_core.profile import load_profile
 

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from forlac_cli.run import run
+from forlac_cli.launching.run import run
 from forlac_core.errors import ForlacError
 from forlac_core.model import load_model
 from forlac_core.profile import Profile, load_profile

@@ -18,8 +18,8 @@ NODES = {
     "unitree": ("forlac_unitree.node", "UnitreeNode"),
     "viewer": ("forlac_sim.viewer", "ViewerNode"),
     "recorder": ("forlac_lab.bags.recorder", "RecorderNode"),
-    "rqt": ("forlac_cli.rqt", "RqtNode"),
-    "rviz": ("forlac_cli.rviz", "RvizNode"),
+    "rqt": ("forlac_cli.viewers.rqt", "RqtNode"),
+    "rviz": ("forlac_cli.viewers.rviz", "RvizNode"),
 }
 LAUNCHER = "FORLAC_LAUNCHER"  # set to its process id, so that no node outlives it
 
@@ -51,10 +51,11 @@ def main(name: str) -> int:
         return bool(signals) or (watched != 0 and os.getppid() != watched)
 
     try:
-        from forlac_cli import alone, dds
+        from forlac_cli import dds
+        from forlac_cli.launching import single_node
 
-        typed = alone.typed_parameters(sys.argv).get("network", "loopback")
-        dds.set_up(typed if launcher else alone.check(name, sys.argv))
+        typed = single_node.typed_parameters(sys.argv).get("network", "loopback")
+        dds.set_up(typed if launcher else single_node.check(name, sys.argv))
         import rclpy
         from rclpy.signals import SignalHandlerOptions
 

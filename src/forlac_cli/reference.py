@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from forlac_cli.declared import DECLARED
-from forlac_cli.wiring import DRIVER, OWN
+from forlac_cli.launching.declared import DECLARED
+from forlac_cli.launching.wiring import DRIVER, OWN
 from forlac_core.parameters import Parameter
 from forlac_lab.bags.interfaces import SERVICES, TOPICS
 

@@ -14,19 +14,19 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import UInt8
 
-from forlac_cli.keys import HELP, Keys
 from forlac_cli.node import catch_signals
+from forlac_cli.teleop_keys import HELP, Keys
 from forlac_core.errors import ForlacError
-from forlac_core.ros.client import passing_node
+from forlac_core.ros.client import temporary_node
 from forlac_core.ros.node import ERROR, OK, WARN
 from forlac_core.ros.reports import UNHEARD, Finding, Reports
 from forlac_core.ros.requests import Requests
-from forlac_mrac.states import State
+from forlac_mrac.supervision.states import State
 from forlac_policy.steering import Command
 
 _FRAME = 0.05  # s
 _SILENCE = 1.0  # s after which the controller's state is not shown
-_PARTING = 1.0  # s at most, for a stop that is still on its way
+_EXIT_TIME = 1.0  # s at most, for a stop that is still on its way
 _COLOURS = {OK: curses.COLOR_GREEN, WARN: curses.COLOR_YELLOW, ERROR: curses.COLOR_RED}
 _ESCAPE = 27
 _PLAIN = b""  # no level
@@ -36,18 +36,18 @@ def teleop(remaps: Sequence[str]) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ForlacError("teleop needs a terminal; a script can publish cmd_vel")
     signals = catch_signals()
-    with passing_node(remaps, own_signals=True) as node:
-        station = Station(node)
+    with temporary_node(remaps, own_signals=True) as node:
+        console = Console(node)
         try:
-            curses.wrapper(station.run, signals)
+            curses.wrapper(console.run, signals)
         except curses.error as error:
             if not signals:  # else the terminal has been closed
                 raise ForlacError(f"teleop cannot use this terminal ({error}); set TERM") from None
         finally:
-            station.leave()
+            console.leave()
 
 
-class Station:
+class Console:
     def __init__(self, node: Node) -> None:
         self._node, self._keys, self._reports = node, Keys(), Reports(node)
         self._executor = SingleThreadedExecutor()
@@ -81,7 +81,7 @@ class Station:
     def leave(self) -> None:
         if self._keys.command(time.monotonic()):
             self._steer((0.0, 0.0, 0.0))
-        end = time.monotonic() + _PARTING
+        end = time.monotonic() + _EXIT_TIME
         self._spin()
         while self._requests.pending == "stop" and time.monotonic() < end:
             self._spin()

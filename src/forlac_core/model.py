@@ -10,14 +10,14 @@ from typing import Any, Literal
 
 from pydantic import field_serializer
 
-from forlac_core.description import Description
 from forlac_core.errors import ForlacError
 from forlac_core.files import Schema, read_yaml, validate
 from forlac_core.folders import MANIFEST, checksum, read_part, write_parts
+from forlac_core.policies.description import Description
+from forlac_core.policies.short_form import Control, expand
+from forlac_core.policies.terms import AnyTerm
 from forlac_core.profile import Profile, Rates, load_profile
 from forlac_core.resources import shipped
-from forlac_core.short_form import Control, expand
-from forlac_core.terms import AnyTerm
 
 __all__ = ["MANIFEST", "Model", "load_model", "load_robot"]
 

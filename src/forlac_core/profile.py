@@ -9,20 +9,20 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from forlac_core.actions import K0
-from forlac_core.amounts import Amounts, check_sizes
 from forlac_core.arrays import Array
 from forlac_core.bodies.joints import check_ranges, complete_joints
 from forlac_core.bodies.packages import names_a_package
 from forlac_core.bodies.schema import Body, ImuMounting, Joint, JointName, in_degrees
-from forlac_core.description import Description
 from forlac_core.errors import ForlacError
 from forlac_core.files import NonNegative, Number, Positive, Schema, read_yaml, validate
-from forlac_core.observation import Torso
+from forlac_core.policies.actions import K0
+from forlac_core.policies.amounts import Amounts, check_sizes
+from forlac_core.policies.description import Description
+from forlac_core.policies.short_form import Control, expand
+from forlac_core.policies.terms import AnyTerm, Term
 from forlac_core.resources import find_config
-from forlac_core.short_form import Control, expand
+from forlac_core.signals.torso import Torso
 from forlac_core.task import Task
-from forlac_core.terms import AnyTerm, Term
 
 MAX_JOINTS = 256
 MAX_BASES = 8

@@ -9,7 +9,7 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.files import NonNegative, Number, Positive, Schema
-from forlac_core.observation import Torso
+from forlac_core.signals.torso import Torso
 
 
 class Stride(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from forlac_core.arrays import Array
-from forlac_core.description import Commands
 from forlac_core.files import NonNegative, Number, Positive, Schema
+from forlac_core.policies.description import Commands
 from forlac_core.reward import Reward
 
 Chance = Annotated[NonNegative, Field(le=1)]

@@ -9,8 +9,8 @@ import mujoco
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.description import Commands
-from forlac_core.pipeline import Pipeline
+from forlac_core.policies.description import Commands
+from forlac_core.policies.pipeline import Pipeline
 from forlac_core.profile import Profile, load_profile
 from forlac_core.reward import Outcome, Stride
 from forlac_lab.loop import Loop

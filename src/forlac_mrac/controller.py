@@ -7,21 +7,21 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
 from forlac_core.parameters import Settings
 from forlac_core.profile import Profile
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
 from forlac_mrac.checks.encoders import Encoders
 from forlac_mrac.dither import Dither
 from forlac_mrac.estimator.estimator import Estimator
 from forlac_mrac.estimator.memory import recall
 from forlac_mrac.gains import COMMAND, apply_gains, nominal_gains
-from forlac_mrac.gradient import GradientLaw
-from forlac_mrac.kalman import KalmanLaw
-from forlac_mrac.law import Law, Resources
+from forlac_mrac.laws.base import Law, Resources
+from forlac_mrac.laws.gradient import GradientLaw
+from forlac_mrac.laws.kalman import KalmanLaw
 from forlac_mrac.parameters import CONTROLLER
 from forlac_mrac.reference import choose_reference
-from forlac_mrac.reference_models import ReferenceModels
+from forlac_mrac.reference.fitted import FittedModels
 from forlac_mrac.servo import Servo
 
 LAWS = {law.name: law for law in (Law, GradientLaw, KalmanLaw)}
@@ -36,7 +36,7 @@ class Controller:
     def __init__(
         self,
         profile: Profile,
-        models: ReferenceModels | None = None,
+        models: FittedModels | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
         n, given = len(profile.joints), settings or {}
@@ -52,9 +52,9 @@ class Controller:
         model, self.why_no_estimator = choose_reference(wanted, profile, models, self.encoders)
         self.estimator = Estimator(profile, model, self.encoders) if model else None
         self.commands["sharpness"] = model.sharpness if model else 0.0
-        self.feels_imu = bool(model and model.feels) and "imu" in profile.sensors
+        self.uses_imu = bool(model and model.uses_torso) and "imu" in profile.sensors
         self.torso: Imu | Torso | None = None  # a sample that came since the last tick
-        self.defers = False  # whether the caller calls `digest`, once the command is on its way
+        self.defers_update = False  # the caller calls `update_estimate`, once the command is sent
         self._limit = profile.column("effort")
         self._resources = Resources(profile, models, self.estimator, self.why_no_estimator)
         self.laws = {
@@ -63,8 +63,8 @@ class Controller:
             if not law.lacks(self._resources)
         }
         self._time_ns: int | None = None
-        self._undigested, self._fade = False, 0.0
-        self._held: Array | None = None
+        self._update_due, self._fade = False, 0.0
+        self._override: Array | None = None
         self._before = self.gains.copy()
         self.configure({"law": "kalman" if self.estimator else "fixed", **given})
         if memory := self.settings["memory"]:
@@ -124,20 +124,20 @@ class Controller:
         if self.estimator:
             self.estimator.resume()
 
-    def hold(self, gains: Array | None, fade: bool) -> None:
+    def override_gains(self, gains: Array | None, fade: bool) -> None:
         """Use these gains in the place of the law's, and learn nothing, until they are None."""
         self.interrupt()
-        self._held, self._before[:], self._fade = gains, self.gains, float(fade)
+        self._override, self._before[:], self._fade = gains, self.gains, float(fade)
         self._select_gains()
 
-    def listen(self, time_ns: int, position: Array, velocity: Array) -> None:
+    def idle(self, time_ns: int, position: Array, velocity: Array) -> None:
         """Take a sample that this controller does not answer, to go on checking the sensors."""
         self._check_sensors(time_ns, position, velocity)
-        self.let_go()
+        self.damp_servos()
         if self.estimator:
             self.estimator.age(time_ns / 1e9)
 
-    def let_go(self) -> None:
+    def damp_servos(self) -> None:
         """Until the next tick, motors that close the PD loop only damp."""
         if self.servo:
             self.servo.damp(self.most_torque, self.encoders)
@@ -151,13 +151,13 @@ class Controller:
 
         prompt_velocity, command = self.encoders.prompt_velocity, self.command
         apply_gains(self.gains, self.reference, position, velocity, prompt_velocity, self.commands)
-        if self._dither_size and self._held is None:
+        if self._dither_size and self._override is None:
             ceiling = self.commands["ceiling"]
             command += self._dither_size * self._dither.next(elapsed)
             np.minimum(np.maximum(command, -ceiling), ceiling, out=command)
         if strength < 1:
             command *= strength
-        elif self._held is None:
+        elif self._override is None:
             law.after_command(self.reference, position, velocity)
         if self.servo:
             self.servo.follow(
@@ -167,28 +167,28 @@ class Controller:
             self._observe(self.estimator, time_ns / 1e9, position, strength)
         return command * self._limit
 
-    def feel(self, sample: Imu | Torso) -> None:
+    def take_torso(self, sample: Imu | Torso) -> None:
         """Take the torso's sample for the next tick. The IMU's is preferred."""
         if isinstance(sample, Imu) or "imu" not in self.profile.sensors:
             self.torso = sample
 
-    def digest(self) -> None:
+    def update_estimate(self) -> None:
         """Learn from the samples so far. This is the slow part of a tick."""
-        if self._undigested and self.estimator:
-            self._undigested = False
-            self.estimator.digest(self.commands)
+        if self._update_due and self.estimator:
+            self._update_due = False
+            self.estimator.update(self.commands)
 
     def _observe(self, estimator: Estimator, time: float, position: Array, strength: float) -> None:
         # While the torque ramps in, or the robot rises, something else still bears it.
-        if strength < 1 or self._held is not None:
+        if strength < 1 or self._override is not None:
             estimator.age(time)
             return
         if self.torso:
-            estimator.model.feel(time, self.torso)
+            estimator.model.take_torso(time, self.torso)
             self.torso = None
-        self._undigested = estimator.observe(time, position, self.command)
-        if self._undigested and not self.defers:
-            self.digest()
+        self._update_due = estimator.observe(time, position, self.command)
+        if self._update_due and not self.defers_update:
+            self.update_estimate()
 
     def _check_sensors(self, time_ns: int, position: Array, velocity: Array) -> float:
         """Return the time since the last sample in s, or zero after a break."""
@@ -202,6 +202,6 @@ class Controller:
         self._fade = 0.0 if self._time_ns is None else 1.0
 
     def _select_gains(self) -> None:
-        self.gains[:] = self._law.gains if self._held is None else self._held
+        self.gains[:] = self._law.gains if self._override is None else self._override
         if self._fade:
             self.gains += self._fade * (self._before - self.gains)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from forlac_mrac.supervisor import Supervisor
+from forlac_mrac.estimator.windows import has_gap
+from forlac_mrac.supervision.supervisor import Supervisor
 from forlac_mrac.verdicts import UNSEEN, Assessment, JointHealth, Verdict
-from forlac_mrac.windows import has_gap
 
 __all__ = ["Health", "JointHealth", "Verdict"]
 

@@ -15,20 +15,20 @@ from std_srvs.srv import SetBool, Trigger
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.imu import ImuReader
-from forlac_core.joints import COMMAND, REFERENCE, STATE, JointReader
-from forlac_core.messages import read_odometry
 from forlac_core.model import load_model
 from forlac_core.ros.description import publish_description
 from forlac_core.ros.messages import JointWriter, MotorWriter, doubles
 from forlac_core.ros.node import RobotNode
-from forlac_mrac.complaints import Complaints
+from forlac_core.signals.imu import ImuReader
+from forlac_core.signals.joints import COMMAND, REFERENCE, STATE, JointReader
+from forlac_core.signals.messages import read_odometry
 from forlac_mrac.controller import Controller
 from forlac_mrac.parameters import CONTROLLER
-from forlac_mrac.reference_models import ReferenceModels
-from forlac_mrac.saving import Saving
-from forlac_mrac.supervisor import State, Supervisor
-from forlac_mrac.telemetry import Telemetry
+from forlac_mrac.reference.fitted import FittedModels
+from forlac_mrac.ros.input_warnings import InputWarnings
+from forlac_mrac.ros.saving import Saving
+from forlac_mrac.ros.telemetry import Telemetry
+from forlac_mrac.supervision.supervisor import State, Supervisor
 from forlac_mrac.warm_up import warm_up
 
 _WATCH = 0.025  # s between looks at the inputs' age
@@ -56,25 +56,25 @@ class ControllerNode(RobotNode):
         # The last stamp of each topic that a policy step needs.
         self._paired = dict.fromkeys(("joint_references", *profile.sensors), -1)
 
-        self._felt = -1  # the last stamp of `imu`
+        self._imu_stamp = -1  # the last stamp of `imu`
 
-        self._commands = self.speak(JointState, "joint_commands")
+        self._commands = self.add_publisher(JointState, "joint_commands")
         if self._controller.servo:
-            self._motors = self.speak(JointState, "motor_commands"), MotorWriter(profile)
+            self._motors = self.add_publisher(JointState, "motor_commands"), MotorWriter(profile)
         self._order = self._array_order()
         if self._order:
-            self._array = self.speak(Float64MultiArray, "joint_command_array")
+            self._array = self.add_publisher(Float64MultiArray, "joint_command_array")
         else:  # ros2_control loads its hardware from this topic, and has its own publisher
             publish_description(self, profile)
         self._telemetry = Telemetry(self, self._supervisor)
-        self._complaints = Complaints(self, self._supervisor, self._states, self._references)
-        self.listen(String, "driver_fault", self._on_driver_fault)
-        self.listen(JointState, "joint_references", self._on_reference)
+        self._warnings = InputWarnings(self, self._supervisor, self._states, self._references)
+        self.subscribe(String, "driver_fault", self._on_driver_fault)
+        self.subscribe(JointState, "joint_references", self._on_reference)
         if "odom" in profile.sensors:
-            self.listen(Odometry, "odom", self._on_odometry)
+            self.subscribe(Odometry, "odom", self._on_odometry)
         if "imu" in profile.sensors:
-            self.listen_quickly(Imu, "imu", self._on_imu)
-        self.listen_quickly(JointState, "joint_states", self._on_state)
+            self.subscribe_raw(Imu, "imu", self._on_imu)
+        self.subscribe_raw(JointState, "joint_states", self._on_state)
         self.create_service(SetBool, "~/enable", self._on_enable)
         self.create_service(SetBool, "~/emergency_stop", self._on_emergency_stop)
         self.create_service(Trigger, "~/stop", self._on_stop)
@@ -83,7 +83,7 @@ class ControllerNode(RobotNode):
         self.create_service(Trigger, "~/reset", self._on_reset)
         self._saving = Saving(self, self._supervisor)
         self._watchdog = self.create_timer(_WATCH, self._watch, clock=self._steady)
-        self.every(0.5, lambda: self._complaints.review(waiting=self._waiting is not None))
+        self.call_every(0.5, lambda: self._warnings.review(waiting=self._waiting is not None))
 
     def check(self, changes: Mapping[str, Any]) -> None:
         self._controller.check(changes)
@@ -92,21 +92,21 @@ class ControllerNode(RobotNode):
         self._controller.configure(changes)
 
     def close(self) -> None:
-        self._controller.let_go()
+        self._controller.damp_servos()
         # Twice, with time to leave: a best-effort driver may lose one.
         for _ in range(2):
             self._send(self._zero)
             time.sleep(0.02)
 
     def _make_controller(self) -> Controller:
-        models = ReferenceModels.of(load_model(self.profile, self.settings["model"]))
+        models = FittedModels.of(load_model(self.profile, self.settings["model"]))
         settings = dict(self.settings.values)
         if settings["law"] == self.settings.declared["law"].default:
             del settings["law"]  # the controller takes the best that it can run
         if settings["memory"] and not Path(settings["memory"]).expanduser().exists():
             self.log.warning(f"{settings.pop('memory')} does not exist yet; `save` writes it")
         self._controller = controller = Controller(self.profile, models, settings)
-        controller.defers = True
+        controller.defers_update = True
         if self.settings["memory"] and not controller.estimator:
             raise ForlacError(f"memory: needs a reference model; {controller.why_no_estimator}")
         if (law := controller.settings["law"]) != self.settings["law"]:
@@ -132,12 +132,12 @@ class ControllerNode(RobotNode):
         else:
             stamp, (position, velocity) = sample
             effort = supervisor.receive(stamp, time.monotonic_ns(), position, velocity)
-            self._reply(stamp, position, effort)
+            self._answer_state(stamp, position, effort)
 
-    def _reply(self, stamp: int, position: Array, effort: Array) -> None:
+    def _answer_state(self, stamp: int, position: Array, effort: Array) -> None:
         self._stamp, self._answer = stamp, effort
         self._send(effort)
-        self._controller.digest()
+        self._controller.update_estimate()
         if not self._supervisor.states.flaw:
             self._answered_at = time.monotonic()
             self._telemetry.after_tick(stamp, position)
@@ -171,9 +171,9 @@ class ControllerNode(RobotNode):
         stamp, imu = self._imu.read(message)
         if self._is_new("imu", stamp):
             self._supervisor.take_imu(imu)
-        elif stamp != self._felt:  # between the steps of lock-step, it is the estimator's alone
-            self._controller.feel(imu)
-        self._felt = stamp
+        elif stamp != self._imu_stamp:  # between lock-step's steps, it is the estimator's alone
+            self._controller.take_torso(imu)
+        self._imu_stamp = stamp
         self._answer_when_paired()
 
     def _is_new(self, topic: str, stamp: int) -> bool:
@@ -189,7 +189,7 @@ class ControllerNode(RobotNode):
     def _is_paired(self, stamp: int) -> bool:
         if self.profile.begins_step(stamp):
             return set(self._paired.values()) == {stamp}
-        return self._felt == stamp or not self._controller.feels_imu
+        return self._imu_stamp == stamp or not self._controller.uses_imu
 
     def _answer_when_paired(self) -> None:
         """In lock-step, a state that begins a policy step waits for that step's other messages.
@@ -202,7 +202,7 @@ class ControllerNode(RobotNode):
         if self._answer is not None and self._is_answered(stamp):
             self._send(self._answer)
         elif self._is_paired(stamp):
-            self._reply(stamp, position, self._supervisor.tick(stamp, position, velocity))
+            self._answer_state(stamp, position, self._supervisor.tick(stamp, position, velocity))
         else:
             return
         self._waiting = None

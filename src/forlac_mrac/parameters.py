@@ -1,7 +1,7 @@
 """The controller's parameters."""
 
-from forlac_core.motors import COMMAND_FORM
 from forlac_core.parameters import LOCKSTEP, MODEL, PRIORITY, ROBOT, SEED, Parameter
+from forlac_core.signals.motors import COMMAND_FORM
 
 LAWS = ("fixed", "gradient", "kalman")
 # What a gain multiplies: r, θ, θ̇ and tanh 2θ̇. The outer gains take a₀ in the place of r.

@@ -14,8 +14,8 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_core.motors import GAINS, TARGETS, MotorCommand
 from forlac_core.profile import Profile
+from forlac_core.signals.motors import GAINS, TARGETS, MotorCommand
 from forlac_mrac.checks.encoders import Encoders
 from forlac_mrac.gains import FRICTION, FRICTION_SLOPE, INNER, OUTER, POSITION, REFERENCE, VELOCITY
 

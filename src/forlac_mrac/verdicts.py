@@ -10,9 +10,9 @@ from forlac_core.profile import Profile
 from forlac_mrac.estimator import trust
 from forlac_mrac.estimator.estimator import Estimator
 from forlac_mrac.estimator.physical import Scales, uncertainty
+from forlac_mrac.estimator.quantities import COUNT, INERTIA, LOAD, MOTOR, QUANTITIES
+from forlac_mrac.estimator.windows import DELAYS
 from forlac_mrac.parameters import THRESHOLD
-from forlac_mrac.quantities import COUNT, INERTIA, LOAD, MOTOR, QUANTITIES
-from forlac_mrac.windows import DELAYS
 
 SURE = 3.0  # standard deviations by which a fault must stand out
 

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
 from forlac_core.profile import Profile
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
 from forlac_mrac.controller import Controller
 from forlac_mrac.health import Health
-from forlac_mrac.reference_models import ReferenceModels
-from forlac_mrac.supervisor import Supervisor
+from forlac_mrac.reference.fitted import FittedModels
+from forlac_mrac.supervision.supervisor import Supervisor
 
 
-def warm_up(profile: Profile, models: ReferenceModels | None, like: Mapping[str, object]) -> None:
+def warm_up(profile: Profile, models: FittedModels | None, like: Mapping[str, object]) -> None:
     """`like` holds the real controller's settings."""
     settings = {name: like[name] for name in ("command_form", "reference_model") if name in like}
     settings |= {"start_enabled": True, "safety.ramp": 0.01}
@@ -32,9 +32,9 @@ def warm_up(profile: Profile, models: ReferenceModels | None, like: Mapping[str,
     if estimator := controller.estimator:
         for tick in range(ticks + int(0.1 / profile.period)):
             time = 10 + tick * profile.period
-            estimator.model.feel(time, Imu())
+            estimator.model.take_torso(time, Imu())
             if estimator.observe(time, middle, controller.command):
-                estimator.digest(controller.commands)
+                estimator.update(controller.commands)
         estimator.model.explain(estimator.windows)
         estimator.filter.learn(estimator.windows)
     Health(spare).texts()

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from forlac_core.description import Commands
 from forlac_core.parameters import Parameter
+from forlac_core.policies.description import Commands
 from forlac_policy.steering import Command
 
 # As the `joy` package's joy_node numbers an Xbox gamepad, and the Unitree driver its remote.

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from forlac_core.arrays import Array
-from forlac_core.description import Commands
 from forlac_core.errors import ForlacError
 from forlac_core.model import Model
-from forlac_core.observation import Torso
-from forlac_core.pipeline import Pipeline
+from forlac_core.policies.description import Commands
+from forlac_core.policies.pipeline import Pipeline
 from forlac_core.profile import Profile
+from forlac_core.signals.torso import Torso
 from forlac_policy.network import Network
 
 

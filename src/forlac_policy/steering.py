@@ -3,8 +3,8 @@
 import math
 from typing import Literal, NamedTuple
 
-from forlac_core.description import Commands
 from forlac_core.errors import ForlacError
+from forlac_core.policies.description import Commands
 
 Command = tuple[float, float, float]  # forward and sideways in m/s, turning in rad/s
 SILENCE = 0.5  # s after which `cmd_vel` or `joy` no longer counts

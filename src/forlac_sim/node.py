@@ -18,13 +18,13 @@ from std_msgs.msg import Bool
 from std_srvs.srv import SetBool, Trigger
 
 from forlac_core.errors import ForlacError
-from forlac_core.joints import COMMAND, STATE, JointReader
-from forlac_core.messages import stamp_of
-from forlac_core.motors import MotorCommand, MotorConvention, MotorReader
-from forlac_core.observation import Torso
 from forlac_core.ros.cdr import pack_imu
 from forlac_core.ros.messages import JointWriter, time_message, write_odometry
 from forlac_core.ros.node import ERROR, OK, RobotNode
+from forlac_core.signals.joints import COMMAND, STATE, JointReader
+from forlac_core.signals.messages import stamp_of
+from forlac_core.signals.motors import MotorCommand, MotorConvention, MotorReader
+from forlac_core.signals.torso import Torso
 from forlac_sim.events import load_events
 from forlac_sim.imperfections import Imperfections
 from forlac_sim.live_faults import LiveFaults
@@ -55,22 +55,22 @@ class SimulatorNode(RobotNode):
 
         self._reader = JointReader(profile, COMMAND)
         self._writer = JointWriter(profile, (*STATE, "effort"))
-        self._states = self.speak(JointState, "joint_states")
-        self._imu = self.speak(Imu, "imu")
-        self._odometry = self.speak(Odometry, "odom")
-        self._time = self.speak(Clock, "/clock")
-        self._fallen_topic = self.speak(Bool, "~/fallen")
+        self._states = self.add_publisher(JointState, "joint_states")
+        self._imu = self.add_publisher(Imu, "imu")
+        self._odometry = self.add_publisher(Odometry, "odom")
+        self._time = self.add_publisher(Clock, "/clock")
+        self._fallen_topic = self.add_publisher(Bool, "~/fallen")
         self._servos = settings["command_form"] == "pd"
         if self._servos:
             self._motor_reader, self._convention = MotorReader(profile), MotorConvention(profile)
             self._damping = MotorCommand.damping(profile)
-            self.listen(JointState, "motor_commands", self._on_motor_command)
+            self.subscribe(JointState, "motor_commands", self._on_motor_command)
         else:
-            self.listen(JointState, "joint_commands", self._on_command)
+            self.subscribe(JointState, "joint_commands", self._on_command)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SetBool, "~/pause", self._on_pause)
-        self.every(_REPEAT, self._watch)
-        self.every(1.0, self._diagnose)
+        self.call_every(_REPEAT, self._watch)
+        self.call_every(1.0, self._publish_status)
 
         self._step_ns = profile.step_ns
         self._punctuality = Punctuality(self._plant.period_ns / 1e9)
@@ -91,7 +91,7 @@ class SimulatorNode(RobotNode):
         for event in self._faults.events(settings, plant.time):
             plant.timeline.add(event)
 
-    def turn(self, executor: SingleThreadedExecutor) -> None:
+    def spin_once(self, executor: SingleThreadedExecutor) -> None:
         if self.settings["paused"] or (self._lockstep and not self._answered):
             executor.spin_once()
             return
@@ -138,7 +138,7 @@ class SimulatorNode(RobotNode):
         try:
             plant.step()
         except UnstableSimulation as error:
-            self.diagnose([("robot", ERROR, str(error), {})])
+            self.publish_diagnostics([("robot", ERROR, str(error), {})])
             raise
         self._answered = False
         self._sample()
@@ -171,14 +171,14 @@ class SimulatorNode(RobotNode):
             ]
         self._publish()
         if slow:
-            self._report(torso)
+            self._log_status(torso)
 
     def _publish(self) -> None:
         for publisher, message in self._messages:
             publisher.publish(message)
         self._sent_time = time.monotonic()
 
-    def _report(self, torso: Torso) -> None:
+    def _log_status(self, torso: Torso) -> None:
         now, then, safety = self._plant.time, self._reported_at, self.profile.safety
         # A robot that is on its belly may have lain down, if it can.
         fallen = torso.tilt > safety.max_tilt if self.profile.can_lie else safety.fallen(torso)
@@ -198,12 +198,12 @@ class SimulatorNode(RobotNode):
             self._publish()
         if not self.settings["paused"] and time.monotonic() - self._command_time > 1:
             topic = "motor_commands" if self._servos else "joint_commands"
-            self.missing(topic, self._reader.missing, self._reader.last_names)
+            self.warn_of_missing(topic, self._reader.missing, self._reader.last_names)
 
-    def _diagnose(self) -> None:
+    def _publish_status(self) -> None:
         self._fallen_topic.publish(Bool(data=self._fallen))
         level, text = (ERROR, "fallen") if self._fallen else (OK, "upright")
-        self.diagnose(
+        self.publish_diagnostics(
             [("robot", level, text, {"time": self._plant.time, **self._punctuality.counts})]
         )
 

@@ -1,7 +1,7 @@
 """The simulator's parameters."""
 
-from forlac_core.motors import COMMAND_FORM
 from forlac_core.parameters import LOCKSTEP, MODEL, PRIORITY, ROBOT, SEED, Parameter
+from forlac_core.signals.motors import COMMAND_FORM
 from forlac_sim.faults import FAULTS
 from forlac_sim.imperfections import Imperfections
 from forlac_sim.terrain import SHAPES

@@ -11,11 +11,11 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.bodies.model import actuators_of
 from forlac_core.errors import ForlacError
-from forlac_core.imu import Imu, Mounting
-from forlac_core.motors import MotorCommand
-from forlac_core.observation import Torso
 from forlac_core.profile import Profile
 from forlac_core.rotations import rotate
+from forlac_core.signals.imu import Imu, Mounting
+from forlac_core.signals.motors import MotorCommand
+from forlac_core.signals.torso import Torso
 from forlac_sim import servos
 from forlac_sim.events import Event, Timeline, check_fault_ranges
 from forlac_sim.faults import FAULTS
@@ -197,13 +197,13 @@ class Plant:
     def command(self, effort: Array, after: float = 0.0) -> None:
         """Take efforts [N·m] that arrive `after` seconds from now. The motors limit them."""
         if self.support.holding:
-            self.support.hear(effort, self._measured[1])
+            self.support.note_command(effort, self._measured[1])
         self._pass_on(np.minimum(np.maximum(effort, self._least_effort), self.effort_limit), after)
 
     def servo(self, command: MotorCommand, after: float = 0.0) -> None:
         """The same in PD form. The motors go by what `joints` measured, so call that each tick."""
         if self.support.holding:
-            self.support.hear(command.torque(*self._measured), self._measured[1])
+            self.support.note_command(command.torque(*self._measured), self._measured[1])
         self._pass_on(servos.linear(command, self.effort_limit), after)
 
     def _pass_on(self, command: Array, after: float) -> None:
@@ -229,7 +229,7 @@ class Plant:
         if self.support.helping:
             if self.support.holding:
                 return
-            self.support.let_go(self._period)
+            self.support.ease_off(self._period)
         if held.ndim == 1 or self._substeps == 1:
             mujoco.mj_step(self.model, self.data, self._substeps)
         else:

@@ -7,9 +7,9 @@ import mujoco
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
 from forlac_core.profile import Profile
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
 from forlac_sim.terrain import Terrain
 from forlac_sim.world import World, side_seed
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.motors import MotorCommand
+from forlac_core.signals.motors import MotorCommand
 
 
 def linear(command: MotorCommand, limit: Array) -> Array:

@@ -95,12 +95,12 @@ class Support:
         self._driving, self._elapsed = 0, 0.0
         self.holding = self.helping = wanted and self._seconds > 0
 
-    def hear(self, effort: Array, measured_velocity: Array) -> None:
+    def note_command(self, effort: Array, measured_velocity: Array) -> None:
         drives = ((effort != 0) & (effort * measured_velocity >= 0)).any()
         self._driving = self._driving + 1 if drives else 0
         self.holding = self._driving < _DRIVING
 
-    def let_go(self, seconds: float) -> None:
+    def ease_off(self, seconds: float) -> None:
         self._elapsed += seconds
         self._gravity[:] = self._full * min(self._elapsed / self._seconds, 1.0)
         self.helping = self._elapsed < self._seconds

@@ -14,12 +14,12 @@ from sensor_msgs.msg import Imu as ImuMessage
 from sensor_msgs.msg import JointState
 
 from forlac_core.errors import ForlacError
-from forlac_core.imu import Imu, ImuReader
-from forlac_core.joints import JointReader
-from forlac_core.messages import read_odometry
-from forlac_core.observation import Torso
 from forlac_core.ros.node import ERROR, OK, WARN, RobotNode
 from forlac_core.ros.reports import Finding, Reports
+from forlac_core.signals.imu import Imu, ImuReader
+from forlac_core.signals.joints import JointReader
+from forlac_core.signals.messages import read_odometry
+from forlac_core.signals.torso import Torso
 from forlac_sim.parameters import VIEWER
 from forlac_sim.scene import Colour, Scene
 from forlac_sim.terrain import Terrain
@@ -54,13 +54,13 @@ class ViewerNode(RobotNode):
         self._torso: Torso | None = None
         self._imu_reader, self._imu = ImuReader(self.profile), Imu()
         self._joints_time = self._torso_time = time.monotonic()
-        self.listen(JointState, "joint_states", self._on_state)
-        self.listen(Odometry, "odom", self._on_odometry)
+        self.subscribe(JointState, "joint_states", self._on_state)
+        self.subscribe(Odometry, "odom", self._on_odometry)
         if "imu" in self.profile.sensors:
-            self.listen(ImuMessage, "imu", self._on_imu)
+            self.subscribe(ImuMessage, "imu", self._on_imu)
         self._reports = Reports(self)
         self._tints: dict[str, Colour] = {}
-        self.every(_FRAME, self._draw)
+        self.call_every(_FRAME, self._draw)
 
     def close(self) -> None:
         # `close` only asks. An exit while MuJoCo's thread still draws would crash.
@@ -96,9 +96,9 @@ class ViewerNode(RobotNode):
         self._tints = tints
         now = time.monotonic()
         if now - self._joints_time > _SILENCE:
-            self.missing("joint_states", self._reader.missing, self._reader.last_names)
+            self.warn_of_missing("joint_states", self._reader.missing, self._reader.last_names)
         if now - self._torso_time > _SILENCE:
-            self.missing("odom" if self._torso else self.profile.sensors[0])
+            self.warn_of_missing("odom" if self._torso else self.profile.sensors[0])
 
 
 def health_colours(findings: Mapping[str, Finding], joints: Sequence[str]) -> dict[str, Colour]:

@@ -2,7 +2,7 @@
 
 import math
 
-from forlac_core.motors import MotorCommand
+from forlac_core.signals.motors import MotorCommand
 
 
 class Interlock:

@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.motors import MotorCommand
 from forlac_core.profile import Profile
+from forlac_core.signals.motors import MotorCommand
 from forlac_unitree import messages
 from forlac_unitree.parameters import MOTORS, robot_of
 from forlac_unitree.wire import Record, Struct
@@ -53,7 +53,7 @@ class Robot(ABC):
         return [reading[self.slots] for reading in self._readings]
 
     def imu(self) -> list[float]:
-        """As the fields of `forlac_core.imu.Imu`."""
+        """As the fields of `forlac_core.signals.imu.Imu`."""
         (w, x, y, z), spin, force = (part.tolist() for part in self._imu)
         return [x, y, z, w, *spin, *force]
 

@@ -9,9 +9,9 @@ from drivers import Altering, Driver, held, moving_average, repeating
 pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
 from sensor_msgs.msg import JointState
 
-from forlac_core.joints import STATE
 from forlac_core.ros.messages import JointWriter, write_imu, write_odometry
-from forlac_mrac.contract import Status, Survey
+from forlac_core.signals.joints import STATE
+from forlac_mrac.driver_contract import Status, Survey
 from forlac_sim.plant import Plant
 
 

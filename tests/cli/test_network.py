@@ -8,7 +8,7 @@ import pytest
 from hosts import two_hosts
 
 from forlac_cli import dds
-from forlac_cli.wiring import plan
+from forlac_cli.launching.wiring import plan
 from forlac_core.errors import ForlacError
 from forlac_core.resources import shipped
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from forlac_cli import alone
-from forlac_cli.wiring import plan
+from forlac_cli.launching import single_node
+from forlac_cli.launching.wiring import plan
 from forlac_core.errors import ForlacError
 from forlac_core.model import Model
 from forlac_core.resources import shipped
@@ -22,7 +22,7 @@ def write(tmp_path):
 
 def parameters(launch, node="controller"):
     (process,) = (p for p in launch.nodes if p.name == node)
-    return alone.typed_parameters(process.arguments)
+    return single_node.typed_parameters(process.arguments)
 
 
 ROBOTS = """
@@ -138,7 +138,7 @@ def test_a_bad_argument_is_refused(name, value, message):
 
 def test_a_node_alone_takes_a_shared_file_and_refuses_what_is_misspelt_for_it(write):
     def check(*words):
-        return alone.check("controller", ["controller", "--ros-args", *words])
+        return single_node.check("controller", ["controller", "--ros-args", *words])
 
     assert check("-p", "robot_name:=x", "-p", "speed:=2") == "loopback"
     file = write(ROBOTS + "/lab/brain: {ros__parameters: {network: subnet}}")

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from forlac_cli.wiring import plan
+from forlac_cli.launching.wiring import plan
 from forlac_core.bodies.sharing import shared_urdf
 from forlac_core.files import read_yaml
 from forlac_core.profile import load_profile
@@ -77,7 +77,7 @@ def test_rviz_gets_the_urdf_and_the_angles_in_its_terms(rig, tmp_path, robot):
     from rig import wait_for
     from sensor_msgs.msg import JointState
 
-    from forlac_cli.parameter_files import FLAG, read_overrides
+    from forlac_cli.launching.parameter_files import FLAG, read_overrides
 
     name = "robot_state_publisher"
     programs = tmp_path / "bin" / "rviz2", tmp_path / "lib" / name / name
@@ -109,7 +109,7 @@ def test_rviz_gets_the_urdf_and_the_angles_in_its_terms(rig, tmp_path, robot):
 
 
 def test_rqt_plots_many_joints_limb_by_limb(rig):
-    from forlac_cli.rqt import limbs
+    from forlac_cli.viewers.rqt import limbs
 
     legs = [f"{leg}_{part}" for leg in ("FR", "FL", "RR", "RL") for part in ("hip", "knee")]
     assert limbs(legs) == [legs[k : k + 2] for k in (0, 2, 4, 6)]

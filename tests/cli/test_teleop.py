@@ -9,7 +9,7 @@ import termios
 
 import pytest
 
-from forlac_cli.keys import HOLD, Keys
+from forlac_cli.teleop_keys import HOLD, Keys
 
 STILL = (0, 0, 0)
 
@@ -54,7 +54,7 @@ def test_it_steers_stops_and_shows_verdicts_in_a_terminal(rig):
     from rig import wait_for
     from std_msgs.msg import UInt8
 
-    from forlac_mrac.states import State
+    from forlac_mrac.supervision.states import State
 
     rig.spawn(*rig.command("controller"), "-r", "__ns:=/dog")
     twists, states = rig.collect(TwistStamped, "dog/go"), rig.collect(UInt8, "dog/controller/state")

@@ -9,11 +9,11 @@ pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Imu, JointState
 
-from forlac_core.imu import ImuReader
-from forlac_core.messages import stamp_of
-from forlac_core.motors import FIELDS
 from forlac_core.ros.cdr import JointStatePacker, JointStateUnpacker, pack_imu, unpack_imu
 from forlac_core.ros.messages import time_message
+from forlac_core.signals.imu import ImuReader
+from forlac_core.signals.messages import stamp_of
+from forlac_core.signals.motors import FIELDS
 
 TEXT = st.text("ab/é_", max_size=9)
 NUMBERS = st.lists(st.floats(allow_nan=False), max_size=3)

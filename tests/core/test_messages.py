@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from forlac_core.clock import SampleClock
-from forlac_core.joints import COMMAND, STATE, JointReader
-from forlac_core.messages import read_odometry
-from forlac_core.observation import Torso
 from forlac_core.profile import load_profile
+from forlac_core.signals.clock import SampleClock
+from forlac_core.signals.joints import COMMAND, STATE, JointReader
+from forlac_core.signals.messages import read_odometry
+from forlac_core.signals.torso import Torso
 
 pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
 from rclpy.serialization import deserialize_message, serialize_message

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from forlac_core.description import Description
 from forlac_core.errors import ForlacError
 from forlac_core.files import validate
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
-from forlac_core.pipeline import Pipeline
+from forlac_core.policies.description import Description
+from forlac_core.policies.pipeline import Pipeline
+from forlac_core.policies.sensing import fuse, policy_sensors
+from forlac_core.policies.terms import QUANTITIES
 from forlac_core.profile import load_profile
 from forlac_core.reward import Outcome, Reward
-from forlac_core.sensing import fuse, policy_sensors
-from forlac_core.terms import QUANTITIES
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
 
 NAMES = ["thigh_joint", "leg_joint", "foot_joint"]
 ACTION = {"joints": ["foot_joint", "thigh_joint"], "pose": [0.5, -1], "kp": 50, "kd": [1, 2]}

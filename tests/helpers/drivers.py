@@ -5,10 +5,10 @@ import collections
 import numpy as np
 
 from forlac_core.model import load_robot
-from forlac_core.sensing import fuse, policy_sensors
+from forlac_core.policies.sensing import fuse, policy_sensors
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.health import Health
-from forlac_mrac.states import State
+from forlac_mrac.supervision.states import State
 from forlac_sim.plant import Plant
 
 

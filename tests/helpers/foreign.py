@@ -7,9 +7,9 @@ from onnx import helper
 from small_policies import build
 
 from forlac_core.files import to_yaml
-from forlac_core.observation import Torso
-from forlac_core.pipeline import Pipeline
+from forlac_core.policies.pipeline import Pipeline
 from forlac_core.profile import load_profile
+from forlac_core.signals.torso import Torso
 from forlac_lab.importing.reading import read_policy
 
 PARTS = "hip", "thigh", "calf"

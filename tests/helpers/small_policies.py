@@ -4,9 +4,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from forlac_core.description import Description
 from forlac_core.model import Model
-from forlac_core.pipeline import Pipeline
+from forlac_core.policies.description import Description
+from forlac_core.policies.pipeline import Pipeline
 from forlac_core.profile import load_profile
 
 STEERED = {

@@ -10,17 +10,17 @@ import pytest
 from unlike import UnlikeLoop
 
 from forlac_core.errors import ForlacError
-from forlac_core.imu import Imu
 from forlac_core.model import load_robot
 from forlac_core.profile import load_profile
 from forlac_core.rotations import conjugate, rotate
+from forlac_core.signals.imu import Imu
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.checks.encoders import Encoders
 from forlac_mrac.controller import Controller
 from forlac_mrac.estimator.memory import remember
+from forlac_mrac.estimator.windows import DELAYS, Form, Windows
 from forlac_mrac.health import Health
 from forlac_mrac.reference.body import BodyReference
-from forlac_mrac.windows import DELAYS, Form, Windows
 from forlac_sim.events import Event
 
 pytest.importorskip("cmeel", reason="needs the `robots` extra")

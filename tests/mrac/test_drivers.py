@@ -13,11 +13,11 @@ from drivers import (
     second_order,
 )
 
-from forlac_core.observation import Torso
 from forlac_core.rotations import rotate
+from forlac_core.signals.torso import Torso
 from forlac_mrac.checks.encoders import UNTESTED
 from forlac_mrac.controller import Controller
-from forlac_mrac.supervisor import State, Supervisor
+from forlac_mrac.supervision.supervisor import State, Supervisor
 from forlac_sim.events import Event, load_events
 from forlac_sim.imperfections import Imperfections
 

@@ -4,12 +4,12 @@ from scipy.linalg import solve_discrete_lyapunov
 
 from forlac_core.errors import ForlacError
 from forlac_mrac.controller import Controller
-from forlac_mrac.fitting import fit_linear
+from forlac_mrac.estimator.windows import DELAYS, MOTION, Form, Windows
 from forlac_mrac.gains import INNER, OUTER
-from forlac_mrac.gradient import Safeguards, adapt, error_weights
+from forlac_mrac.laws.gradient import Safeguards, adapt, error_weights
+from forlac_mrac.reference.fitted import LEAST_SPREAD, FittedModels
+from forlac_mrac.reference.fitting import fit_linear
 from forlac_mrac.reference.learned import LearnedModel
-from forlac_mrac.reference_models import LEAST_SPREAD, ReferenceModels
-from forlac_mrac.windows import DELAYS, MOTION, Form, Windows
 
 TICK = 2_000_000
 
@@ -111,7 +111,7 @@ def test_kalman_finds_the_ideal_gains_and_the_delay_of_a_joint_known_in_closed_f
     skip = np.array([[2, 0], [0.05, 0], [0.002, 0], [0, np.log(0.005)]], dtype=np.float32)
     zeros = [np.zeros(shape, np.float32) for shape in ((4, 8), (9, 8), (9, 2))]
     typical = np.array([[0.5, 0.2, 5.0, 1.0]])
-    fitted = ReferenceModels(np.zeros((1, 2, 3)), typical, *zeros, skip)
+    fitted = FittedModels(np.zeros((1, 2, 3)), typical, *zeros, skip)
     control = cheetah.control.model_copy(update={"k_position": 0, "share": 1})
     joints = {"bthigh": cheetah.joints["bthigh"]}
     controller = Controller(

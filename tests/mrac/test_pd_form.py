@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from forlac_core.motors import MotorCommand, MotorConvention, MotorReader, row_names
 from forlac_core.profile import load_profile
+from forlac_core.signals.motors import MotorCommand, MotorConvention, MotorReader, row_names
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.controller import Controller
+from forlac_mrac.estimator.windows import DELAYS, Form, Windows
 from forlac_mrac.gains import OUTER
-from forlac_mrac.supervisor import State, Supervisor
-from forlac_mrac.windows import DELAYS, Form, Windows
+from forlac_mrac.supervision.supervisor import State, Supervisor
 from forlac_sim.plant import Plant
 
 PD = {"command_form": "pd", "reference_model": "none"}
@@ -93,7 +93,7 @@ def test_damping_keeps_within_the_allowed_torque_on_motors_that_take_no_bound(ch
         cheetah.column("effort"),
     )
     velocity = np.array([0.0, 1, -1, 5, -20, 50])
-    controller.listen(0, np.zeros(6), velocity)
+    controller.idle(0, np.zeros(6), velocity)
     wanted = np.clip(cheetah.safety.damping * velocity, -0.1, 0.1) * limit
     assert_allclose(controller.servo.command.kd * velocity, wanted)
 
@@ -102,7 +102,7 @@ def test_only_a_velocity_that_would_drive_its_joint_goes_undamped(cheetah):
     controller, scales = Controller(cheetah, None, PD), np.array([1, 1.6, 0, -1, 1, 1])
     for tick in range(400):
         phase = 10 * tick * 0.002
-        controller.listen(
+        controller.idle(
             tick * 2_000_000, np.full(6, 0.3 * np.sin(phase)), 3 * np.cos(phase) * scales
         )
     assert (controller.servo.command.kd > 0).tolist() == [True, True, True, False, True, True]

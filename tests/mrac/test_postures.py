@@ -6,7 +6,7 @@ from drivers import Altering, Run, held, repeating
 
 from forlac_core.errors import ForlacError
 from forlac_core.profile import load_profile
-from forlac_mrac.states import FOLLOWING, POSTURES, State
+from forlac_mrac.supervision.states import FOLLOWING, POSTURES, State
 from forlac_sim.events import Event
 from forlac_sim.imperfections import Imperfections
 from forlac_sim.plant import Plant

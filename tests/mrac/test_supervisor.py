@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forlac_core.observation import Torso
+from forlac_core.signals.torso import Torso
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.controller import Controller
 from forlac_mrac.health import Health
 from forlac_mrac.parameters import CONTROLLER
-from forlac_mrac.supervisor import State, Supervisor
+from forlac_mrac.supervision.supervisor import State, Supervisor
 
 TICK = 2_000_000
 UPRIGHT, ON_ITS_BACK = Torso(z=0.6), Torso(z=0.3, qy=1.0, qw=0.0)

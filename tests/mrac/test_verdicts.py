@@ -11,7 +11,7 @@ from forlac_core.model import load_robot
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.controller import Controller
 from forlac_mrac.health import Health
-from forlac_mrac.supervisor import Supervisor
+from forlac_mrac.supervision.supervisor import Supervisor
 from forlac_sim.events import Event
 from forlac_sim.imperfections import Imperfections
 from forlac_sim.plant import Plant

@@ -7,8 +7,8 @@ import pytest
 from foreign import read, rl_sar, write
 from small_policies import echo, make, recurrent
 
-from forlac_core.messages import stamp_of
 from forlac_core.model import load_robot
+from forlac_core.signals.messages import stamp_of
 from forlac_lab.loop import ClosedLoop
 from forlac_sim.events import load_events
 from forlac_sim.imperfections import Imperfections

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_policies import make
 
-from forlac_core.description import Commands
-from forlac_mrac.states import State
+from forlac_core.policies.description import Commands
+from forlac_mrac.supervision.states import State
 from forlac_policy.gamepad import LAYOUT, Gamepad
 from forlac_policy.steering import Clocks, Steering
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from forlac_core.policies.short_form import Control
 from forlac_core.profile import load_profile
-from forlac_core.short_form import Control
 from forlac_lab.env import LocomotionEnv
 from forlac_sim.events import Event, Timeline
 from forlac_sim.imperfections import DelayLine, Imperfections

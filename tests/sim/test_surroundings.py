@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from forlac_core.imu import ImuReader
 from forlac_core.profile import load_profile
+from forlac_core.signals.imu import ImuReader
 from forlac_sim.events import Event
 from forlac_sim.imperfections import Imperfections
 from forlac_sim.plant import Plant
@@ -144,7 +144,7 @@ def test_the_simulator_publishes_imu_and_effort_with_each_state(rig):
     from rig import wait_for
     from sensor_msgs.msg import Imu, JointState
 
-    from forlac_core.messages import stamp_of
+    from forlac_core.signals.messages import stamp_of
 
     imus, states = rig.collect(Imu, "imu"), rig.collect(JointState, "joint_states")
     rig.forlac("run", "sim", "terrain:=rough", "speed:=0.3")

@@ -16,8 +16,8 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import UInt8
 from std_srvs.srv import SetBool, Trigger
 
-from forlac_core.messages import stamp_of
-from forlac_mrac.states import State
+from forlac_core.signals.messages import stamp_of
+from forlac_mrac.supervision.states import State
 
 
 def enable(rig):

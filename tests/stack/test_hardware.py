@@ -18,7 +18,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, UInt8
 from std_srvs.srv import SetBool, Trigger
 
-from forlac_mrac.supervisor import State
+from forlac_mrac.supervision.supervisor import State
 
 NAMES = ["bthigh", "bshin", "bfoot", "fthigh", "fshin", "ffoot"]
 LIMITS = np.array([120, 90, 60, 120, 60, 30])

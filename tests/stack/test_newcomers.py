@@ -12,7 +12,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import UInt8
 from std_srvs.srv import SetBool
 
-from forlac_mrac.supervisor import State
+from forlac_mrac.supervision.supervisor import State
 
 # A client with this durability gets its requests through, but no service's replies match it.
 HALF_MATCHED = QoSProfile(depth=50, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -18,11 +18,11 @@ from stand_in import StandIn
 from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
-from forlac_core.motors import MotorCommand
 from forlac_core.profile import load_profile
 from forlac_core.ros.messages import MotorWriter
+from forlac_core.signals.motors import MotorCommand
 from forlac_sim.plant import Plant
-from forlac_unitree import rivals
+from forlac_unitree import other_senders
 from forlac_unitree.bus import Bus
 
 RATE = 250  # Hz: a busy test machine must keep up
@@ -75,8 +75,8 @@ def test_the_driver_arms_only_alone_and_every_hazard_ends_in_damping(rig, name, 
         commander.command = commander.hold
         assert rig.call(Trigger, "/unitree/release").success
         wait_for(lambda: not robot.mode)
-        lies_down = [rivals.STAND_DOWN] * (name == "go2")
-        assert robot.requests[: len(lies_down) + 1] == [*lies_down, rivals.RELEASE_MODE]
+        lies_down = [other_senders.STAND_DOWN] * (name == "go2")
+        assert robot.requests[: len(lies_down) + 1] == [*lies_down, other_senders.RELEASE_MODE]
         robot.rival, commander.command = True, commander.damp
         commander.wait_for_fault("another process")
         assert not robot.heard

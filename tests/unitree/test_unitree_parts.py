@@ -8,11 +8,11 @@ import pytest
 
 pytest.importorskip("cyclonedds", reason="needs the `unitree` extra")
 pytest.importorskip("cmeel", reason="needs the `robots` extra")
-from forlac_cli.wiring import plan
+from forlac_cli.launching.wiring import plan
 from forlac_core.errors import ForlacError
-from forlac_core.motors import MotorCommand
 from forlac_core.parameters import Settings
 from forlac_core.profile import load_profile
+from forlac_core.signals.motors import MotorCommand
 from forlac_unitree import messages
 from forlac_unitree.hazards import Hazards
 from forlac_unitree.interlock import Interlock

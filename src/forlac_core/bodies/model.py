@@ -44,7 +44,7 @@ class BodyModel:
         robot = read_urdf(path, self.settings.fixed)
         self.is_urdf = robot is not None
         self._urdf_joints = None if robot is None else urdf_joints(robot, path)
-        with _blaming(path):
+        with _errors_naming(path):
             self.spec = (
                 _from_mjcf(path, visual) if robot is None else self._from_urdf(robot, visual)
             )
@@ -57,7 +57,7 @@ class BodyModel:
 
     def compile(self) -> mujoco.MjModel:
         """With the profile's solver options. Torque is applied at the joints directly."""
-        with _blaming(self.path):
+        with _errors_naming(self.path):
             model = self.spec.compile()
         self._check_joints(self._urdf_joints or _joints_of(model))
         self.joint_ids = np.array([model.joint(name).id for name in self.joint_names])
@@ -158,7 +158,7 @@ def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
 
 
 def mjcf_joints(path: Path) -> dict[str, FileJoint]:
-    with _blaming(path):
+    with _errors_naming(path):
         return _joints_of(_from_mjcf(path, visual=False).compile())
 
 
@@ -220,7 +220,7 @@ def _mesh_name(mesh: mujoco.MjsMesh) -> str:
 
 
 @contextlib.contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _errors_naming(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # of what the file's maker could modernise
             yield

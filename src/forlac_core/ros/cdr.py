@@ -14,7 +14,7 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Imu, JointState
 
 from forlac_core.arrays import Array
-from forlac_core.messages import Message
+from forlac_core.signals.messages import Message
 
 _HEADER = b"\0\1\0\0"  # plain CDR, little-endian
 _STAMP, _LENGTH = struct.Struct("<iI"), struct.Struct("<I")
@@ -65,7 +65,7 @@ _IMU_FRAME = _string("imu").ljust(_aligned(_BODY + len(_string("imu")), 8) - _BO
 
 
 def pack_imu(stamp_ns: int, reading: Sequence[float]) -> bytes:
-    """From the fields of `forlac_core.imu.Imu`, in the sensor's own frame."""
+    """From the fields of `forlac_core.signals.imu.Imu`, in the sensor's own frame."""
     return _start(stamp_ns) + _IMU_FRAME + _IMU_OUT.pack(*reading)
 
 

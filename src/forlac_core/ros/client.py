@@ -17,13 +17,13 @@ from std_srvs.srv import SetBool, Trigger
 
 from forlac_core.errors import ForlacError, unknown
 
-_PATIENCE = 8.0  # s; Fast DDS can take 3 s to find a node that lacks our settings
+_TIMEOUT = 8.0  # s; Fast DDS can take 3 s to find a node that lacks our settings
 _TRIES = 8  # within that time, of a call that does no harm twice
 _SWITCH, _TRIGGER = "std_srvs/srv/SetBool", "std_srvs/srv/Trigger"
 
 
 @contextlib.contextmanager
-def passing_node(flags: Sequence[str] = (), own_signals: bool = False) -> Iterator[Node]:
+def temporary_node(flags: Sequence[str] = (), own_signals: bool = False) -> Iterator[Node]:
     """A hidden node with these ROS flags. With `own_signals`, Ctrl-C does not shut ROS down."""
     # No log file: a full or read-only disk must not keep anyone from stopping the robot.
     arguments = ["--ros-args", "--disable-external-lib-logs", *flags]
@@ -41,7 +41,7 @@ def _find(node: Node, service: str) -> list[str]:
         validate_full_topic_name(service, is_service=True)
     except InvalidServiceNameException:
         raise ForlacError(f"{service} is no valid ROS name") from None
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _TIMEOUT
     while service not in (services := dict(node.get_service_names_and_types())):
         if time.monotonic() > deadline:
             ours = f"/{node.get_name()}/"
@@ -58,11 +58,11 @@ def _find(node: Node, service: str) -> list[str]:
 def _call(node: Node, kind: Any, service: str, request: Any, repeatable: bool) -> Any:
     """ROS drops a request or a reply that it has before DDS has matched both ends."""
     client, tries = node.create_client(kind, service), _TRIES if repeatable else 1
-    if not client.wait_for_service(_PATIENCE):
+    if not client.wait_for_service(_TIMEOUT):
         raise ForlacError(f"{service} is out of reach. Is its node running?")
     for _ in range(tries):
         future = client.call_async(request)
-        rclpy.spin_until_future_complete(node, future, timeout_sec=_PATIENCE / tries)
+        rclpy.spin_until_future_complete(node, future, timeout_sec=_TIMEOUT / tries)
         if future.done():
             return future.result()
     raise ForlacError(f"{service} did not answer, but may have acted. Is its node running?")
@@ -72,7 +72,7 @@ def set_parameter(owner: str, name: str, value: str) -> None:
     """The value goes as text: the node knows the type."""
     request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
     service = f"/{owner.strip('/')}/set_parameters"
-    with passing_node() as node:
+    with temporary_node() as node:
         _find(node, service)
         (result,) = _call(node, SetParameters, service, request, repeatable=True).results
     if not result.successful:
@@ -85,7 +85,7 @@ def call_service(service: str, value: bool | None) -> str:
     if value is None and service.endswith("/emergency_stop"):
         value = True  # whoever types that in a hurry means it
     stops = service.endswith(("/stop", "/emergency_stop")) and value is not False
-    with passing_node() as node:
+    with temporary_node() as node:
         kinds = _find(node, service)
         if _SWITCH in kinds and value is not None:
             response = _call(node, SetBool, service, SetBool.Request(data=value), stops)

@@ -1,4 +1,4 @@
-"""Making the messages that the nodes publish. `forlac_core.messages` reads them."""
+"""Making the messages that the nodes publish. `forlac_core.signals.messages` reads them."""
 
 from array import array
 from collections.abc import Sequence
@@ -10,12 +10,12 @@ from sensor_msgs.msg import Imu as ImuMessage
 from sensor_msgs.msg import JointState
 
 from forlac_core.arrays import Array
-from forlac_core.imu import Imu, Mounting
-from forlac_core.joints import Convention
-from forlac_core.motors import FIELDS, MotorCommand, MotorConvention, row_names
-from forlac_core.observation import Torso
 from forlac_core.profile import Profile
 from forlac_core.ros.cdr import JointStatePacker, pack_imu
+from forlac_core.signals.imu import Imu, Mounting
+from forlac_core.signals.joints import Convention
+from forlac_core.signals.motors import FIELDS, MotorCommand, MotorConvention, row_names
+from forlac_core.signals.torso import Torso
 
 
 def time_message(stamp_ns: int) -> Time:

@@ -40,7 +40,7 @@ _INPUT = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
 class RobotNode(Node):
     """A node with a profile, and parameters that are declared once as `Parameter`."""
 
-    gives_way = False  # to the nodes with the same `priority`, whose ticks are shorter
+    lower_priority = False  # than the nodes with the same `priority`, whose ticks are shorter
 
     def __init__(self, name: str, declared: Iterable[Parameter]) -> None:
         # Declaring the overrides is the public way to see them before the profile is known.
@@ -61,14 +61,14 @@ class RobotNode(Node):
         declarations.append((NETWORK.name, self._network, _describe(NETWORK)))
         self.declare_parameters("", declarations, ignore_override=True)
         self.add_pre_set_parameters_callback(self._parse)
-        self.add_on_set_parameters_callback(self._judge)
+        self.add_on_set_parameters_callback(self._accept_or_refuse)
         self.add_post_set_parameters_callback(self._apply)
         self._refusal = ""
 
         self.finished = False
         self.log = self.get_logger()
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self._diagnostics = self.speak(DiagnosticArray, "/diagnostics", 10)
+        self._diagnostics = self.add_publisher(DiagnosticArray, "/diagnostics", 10)
         self._quiet_until: dict[str, float] = {}
 
     def check(self, changes: Mapping[str, Any]) -> None:
@@ -80,29 +80,29 @@ class RobotNode(Node):
     def close(self) -> None:
         """Runs last, whatever ends the node."""
 
-    def turn(self, executor: SingleThreadedExecutor) -> None:
+    def spin_once(self, executor: SingleThreadedExecutor) -> None:
         """One turn of the main loop. It must return often, so that the node can be stopped."""
         executor.spin_once()
 
     def run(self, stopping: Callable[[], bool]) -> None:
         executor = QuickExecutor(self)
         if self.settings.values.get("priority") and not self.settings.values.get("lockstep"):
-            self._raise_priority(max(self.settings["priority"] - self.gives_way, 1))
+            self._raise_priority(max(self.settings["priority"] - self.lower_priority, 1))
         self._began = time.monotonic()
         gc.freeze()  # a full collection of the start-up's objects would stall the loop for 50 ms
         try:
             while not (self.finished or stopping()):
-                self.turn(executor)
+                self.spin_once(executor)
         finally:
             self.close()
 
-    def speak(self, kind: type, topic: str, depth: int = 1) -> Publisher:
+    def add_publisher(self, kind: type, topic: str, depth: int = 1) -> Publisher:
         """A reliable publisher, which matches every subscriber."""
         # `QuickExecutor` serves no QoS events.
         events = PublisherEventCallbacks(use_default_callbacks=False)
         return self.create_publisher(kind, topic, depth, event_callbacks=events)
 
-    def listen(
+    def subscribe(
         self, kind: type, topic: str, callback: Callable[..., None], raw: bool = False
     ) -> None:
         """Call back with each message and, given a second argument, DDS's notes on it.
@@ -112,46 +112,48 @@ class RobotNode(Node):
         events = SubscriptionEventCallbacks(use_default_callbacks=False)
         self.create_subscription(kind, topic, callback, _INPUT, event_callbacks=events, raw=raw)
 
-    def listen_quickly(self, kind: type, topic: str, callback: Callable[[Any, Any], None]) -> None:
-        """As `listen`, for a JointState or an Imu that comes at every tick. See `cdr`."""
+    def subscribe_raw(self, kind: type, topic: str, callback: Callable[[Any, Any], None]) -> None:
+        """As `subscribe`, for a JointState or an Imu that comes at every tick. See `cdr`."""
         unpack = unpack_imu if kind is Imu else JointStateUnpacker()
-        self.listen(kind, topic, lambda data, info: callback(unpack(data), info), raw=True)
+        self.subscribe(kind, topic, lambda data, info: callback(unpack(data), info), raw=True)
 
-    def every(self, seconds: float, callback: Callable[[], None]) -> None:
+    def call_every(self, seconds: float, callback: Callable[[], None]) -> None:
         """A timer that does not depend on `/clock`."""
         self.create_timer(seconds, callback, clock=self._steady)
 
-    def complain(self, topic: str, problem: str) -> None:
+    def warn_of_topic(self, topic: str, problem: str) -> None:
         """Warn about a topic now and then, once the other nodes have had time to start."""
         now, cause = time.monotonic(), topic + re.sub(r"[\d.]", "", problem)  # figures may vary
         if now >= self._quiet_until.get(cause, self._began + 2.5):
             self._quiet_until[cause] = now + 5
             self.log.warning(f"{self.resolve_topic_name(topic)} {problem}")
 
-    def missing(self, topic: str, joints: Sequence[str] = (), seen: Sequence[str] = ()) -> None:
+    def warn_of_missing(
+        self, topic: str, joints: Sequence[str] = (), seen: Sequence[str] = ()
+    ) -> None:
         """Name an input that is not arriving, and the likely causes."""
         if not self.count_publishers(self.resolve_topic_name(topic)):
             local = self._network == "loopback"
             elsewhere = "; if it is on another machine, network:=subnet" * local
-            self.complain(
+            self.warn_of_topic(
                 topic,
                 "has no publisher. Is its node running, with the same ROS_DOMAIN_ID and namespace? "
                 f"If the topic has another name, pass {topic}:=NAME{elsewhere}",
             )
         elif set(joints) - set(seen) and seen:
-            self.complain(
+            self.warn_of_topic(
                 topic,
                 f"lacks the joints {', '.join(j for j in joints if j not in seen)}; its last "
                 f"message had {', '.join(seen[:12])}. Set each joint's driver_name in the profile",
             )
         else:
-            self.complain(
+            self.warn_of_topic(
                 topic,
                 "has a publisher, but nothing usable arrives. Is that node paused or waiting for "
                 "an input? Is the message type right, and are all its values there and finite?",
             )
 
-    def diagnose(self, reports: Iterable[Report]) -> None:
+    def publish_diagnostics(self, reports: Iterable[Report]) -> None:
         message = DiagnosticArray()
         message.header.stamp = self.get_clock().now().to_msg()
         owner = self.get_fully_qualified_name().lstrip("/")
@@ -188,12 +190,12 @@ class RobotNode(Node):
                     value = self.settings.parse(name, value)
                     self.check({name: value})
                 except ForlacError as error:
-                    # The old value passes rclpy's own checks, so that `_judge` can give the reason.
+                    # The old value passes rclpy's own checks; `_accept_or_refuse` gives the reason.
                     self._refusal, value = str(error), self.settings[name]
             parsed.append(RosParameter(name, value=value))
         return parsed
 
-    def _judge(self, _: list[RosParameter]) -> SetParametersResult:
+    def _accept_or_refuse(self, _: list[RosParameter]) -> SetParametersResult:
         return SetParametersResult(successful=not self._refusal, reason=self._refusal)
 
     def _apply(self, parameters: list[RosParameter]) -> None:

@@ -2,8 +2,8 @@
 
 python -m forlac_core.ros.overrides NAME... --ros-args ...
 
-`forlac_cli.parameter_files` runs this. Each name gets a pair: all of its parameters, and the names
-among them that a wildcard gives to its neighbours too.
+`forlac_cli.launching.parameter_files` runs this. Each name gets a pair: all of its parameters, and
+the names among them that a wildcard gives to its neighbours too.
 """
 
 import json

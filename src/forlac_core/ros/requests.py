@@ -16,27 +16,27 @@ REQUESTS: dict[str, tuple[str, bool | None]] = {
     "stand": ("controller/stand", None),
     "lie_down": ("controller/lie_down", None),
 }
-_AGAIN = 0.25  # s between tries of a stop: DDS drops a request that comes before discovery's end
-_PATIENCE = 2.0  # s; a robot must not get up long after it was asked to
+_RETRY_PERIOD = 0.25  # s, of a stop: DDS drops a request that comes before discovery's end
+_TIMEOUT = 2.0  # s; a robot must not get up long after it was asked to
 
 
 class Requests:
     """Calls the controller, and never waits for it. Call `follow_up` often.
 
-    `tell` gets each outcome in words.
+    `report` gets each outcome in words.
     """
 
-    def __init__(self, node: Node, tell: Callable[[str], object]) -> None:
+    def __init__(self, node: Node, report: Callable[[str], object]) -> None:
         kinds = {name: Trigger if value is None else SetBool for name, value in REQUESTS.values()}
         self._clients = {name: node.create_client(kind, name) for name, kind in kinds.items()}
-        self._tell = tell
+        self._report = report
         self.pending: str | None = None  # the newest request, until it is answered
         self._call: Any = None
         self._asked_at = self._sent_at = 0.0
 
     def ask(self, request: str) -> None:
         """It takes the place of one that is pending, unless that is a stop which may yet arrive."""
-        if self.pending in ("stop", request) and time.monotonic() < self._asked_at + _PATIENCE:
+        if self.pending in ("stop", request) and time.monotonic() < self._asked_at + _TIMEOUT:
             return
         self._drop_call()
         self.pending, self._asked_at = request, time.monotonic()
@@ -50,17 +50,17 @@ class Requests:
         if self._call and self._call.done():
             answer = self._call.result()
             self._finish(answer.message if answer.success else f"refused: {answer.message}")
-        elif not urgent and now > self._asked_at + _PATIENCE:
+        elif not urgent and now > self._asked_at + _TIMEOUT:
             self._finish(f"no answer from {service}")
         elif client.service_is_ready() and (
-            not self._call or (urgent and now > self._sent_at + _AGAIN)
+            not self._call or (urgent and now > self._sent_at + _RETRY_PERIOD)
         ):
             self._drop_call()
             request = Trigger.Request() if value is None else SetBool.Request(data=value)
             self._call, self._sent_at = client.call_async(request), now
 
     def _finish(self, outcome: str) -> None:
-        self._tell(f"{str(self.pending).replace('_', ' ')}: {outcome}")
+        self._report(f"{str(self.pending).replace('_', ' ')}: {outcome}")
         self._drop_call()
         self.pending = None
 

@@ -44,7 +44,7 @@ class BagFiles:
         self.flaws: list[str] = []
         self._parts: list[Path] = []
         for part in self._find_parts(bag):
-            with self._blaming(part):
+            with self._errors_naming(part):
                 plain = _unpacked(part, scratch)
                 self.topics |= self._topics(plain)
                 self._parts.append(plain)
@@ -52,7 +52,7 @@ class BagFiles:
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
         """Topic, time of arrival [ns] and CDR."""
         for part in self._parts:
-            with self._blaming(part):
+            with self._errors_naming(part):
                 for topic, arrival, data in _messages(part, topics):
                     if data.startswith(zstandard.FRAME_HEADER):  # CDR begins with a zero
                         data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
@@ -89,7 +89,7 @@ class BagFiles:
             return {c.topic: c.msgtype for c in reader.connections if c.msgcount}
 
     @contextlib.contextmanager
-    def _blaming(self, part: Path) -> Iterator[None]:
+    def _errors_naming(self, part: Path) -> Iterator[None]:
         try:
             yield
         except OSError as error:

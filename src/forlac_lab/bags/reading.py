@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from rosbags.typesys import Stores, get_typestore
 
 from forlac_core.arrays import Array
-from forlac_core.clock import SampleClock
 from forlac_core.errors import ForlacError, unknown
-from forlac_core.messages import Message
+from forlac_core.signals.clock import SampleClock
+from forlac_core.signals.messages import Message
 from forlac_lab.bags import interfaces
 from forlac_lab.bags.files import BagFiles, open_bag
 

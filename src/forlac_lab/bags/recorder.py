@@ -82,7 +82,7 @@ class RecorderNode(RobotNode):
             self._inputs.append(self.create_subscription(message, topic, hold, qos, raw=True))
         self.log.info(f"recording into {folder}")
 
-    def turn(self, executor: SingleThreadedExecutor) -> None:
+    def spin_once(self, executor: SingleThreadedExecutor) -> None:
         time.sleep(_TURN)
         self._save(last=False)
         executor.spin_once(0)  # for the parameter services

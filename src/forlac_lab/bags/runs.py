@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.joints import COMMAND, REFERENCE, STATE, JointReader
-from forlac_core.messages import Message
 from forlac_core.profile import Profile
+from forlac_core.signals.joints import COMMAND, REFERENCE, STATE, JointReader
+from forlac_core.signals.messages import Message
 from forlac_lab.bags.reading import BagClock, Decoder, Series, decode_state, read_bag
 from forlac_mrac.checks.inputs import MAX_REFERENCE
-from forlac_mrac.supervisor import State
-from forlac_mrac.windows import has_gap
+from forlac_mrac.estimator.windows import has_gap
+from forlac_mrac.supervision.supervisor import State
 
 _FIELDS = {"joint_states": STATE, "joint_commands": COMMAND, "joint_references": REFERENCE}
 _SHORTEST = 0.1  # s: a shorter run gives hardly a window

@@ -12,7 +12,7 @@ from forlac_lab.diagnosis.loads import DOUBT, as_a_load, seeming_strength
 from forlac_lab.diagnosis.recording import Recording
 from forlac_lab.diagnosis.replay import STEP, History, Replay
 from forlac_lab.diagnosis.timing import spans
-from forlac_mrac.quantities import DAMPING, DRY_FRICTION, INERTIA, MOTOR
+from forlac_mrac.estimator.quantities import DAMPING, DRY_FRICTION, INERTIA, MOTOR
 from forlac_mrac.reference.body.skeleton import skeleton_of
 from forlac_mrac.verdicts import SURE, Verdict
 

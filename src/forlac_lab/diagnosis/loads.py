@@ -10,7 +10,7 @@ from forlac_core.arrays import Array
 from forlac_lab.diagnosis.findings import SECOND
 from forlac_lab.diagnosis.recording import Recording
 from forlac_lab.diagnosis.replay import History
-from forlac_mrac.quantities import MOTOR
+from forlac_mrac.estimator.quantities import MOTOR
 
 _SLIGHT = 0.75, 0.93  # of their strength
 _FIRST_STRIDES, _FIRST_WALK = 3.0, 12.0  # s of walking

@@ -13,7 +13,7 @@ from forlac_lab.diagnosis.judging import Diagnosis
 from forlac_lab.diagnosis.report import Report
 from forlac_lab.diagnosis.timing import spans
 from forlac_lab.figures.pictures import write_picture
-from forlac_mrac.quantities import DAMPING, DRY_FRICTION, MOTOR
+from forlac_mrac.estimator.quantities import DAMPING, DRY_FRICTION, MOTOR
 from forlac_mrac.verdicts import Verdict
 
 _MOST_BAGS = 3  # that get a column: the last ones

@@ -8,9 +8,9 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.joints import Convention
-from forlac_core.motors import FIELDS
 from forlac_core.profile import Profile
+from forlac_core.signals.joints import Convention
+from forlac_core.signals.motors import FIELDS
 from forlac_lab.bags.reading import Series
 from forlac_lab.diagnosis import timing
 from forlac_lab.diagnosis.efforts import Efforts, choose_efforts

@@ -8,21 +8,21 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
 from forlac_core.parameters import Settings
 from forlac_core.profile import Profile
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
 from forlac_lab.diagnosis.recording import Recording
 from forlac_mrac.checks.encoders import Encoders
 from forlac_mrac.estimator.estimator import Estimator
 from forlac_mrac.estimator.filter import Recollection
 from forlac_mrac.estimator.memory import recall
+from forlac_mrac.estimator.windows import DELAYS
 from forlac_mrac.gains import COMMAND
 from forlac_mrac.parameters import CONTROLLER
 from forlac_mrac.reference import choose_reference
 from forlac_mrac.reference.body.skeleton import skeleton_of
 from forlac_mrac.verdicts import Assessment, Verdict
-from forlac_mrac.windows import DELAYS
 
 STEP = 0.2  # s between notes
 _JUDGED_EVERY = 3  # notes
@@ -147,9 +147,9 @@ class Replay:
         until = int(torso.time.searchsorted(time)) + 1
         kind, some = Imu if torso.role == "imu" else Torso, slice(self._felt, until)
         for at, sample in zip(torso.time[some].tolist(), torso.samples[some].tolist(), strict=True):
-            estimator.model.feel(at, kind._make(sample))
+            estimator.model.take_torso(at, kind._make(sample))
         self._felt = until
-        estimator.digest(self._commands)
+        estimator.update(self._commands)
         if self._group["jumps"] != self._jumps:
             self._jumps = self._group["jumps"]
             self._jumped = np.fmin(self._jumped, self._began[self._group["winner"]])

@@ -10,7 +10,7 @@ from forlac_lab.diagnosis.efforts import REVEALS
 from forlac_lab.diagnosis.judging import Diagnosis
 from forlac_lab.diagnosis.recording import Recording
 from forlac_mrac.estimator.physical import Scales
-from forlac_mrac.quantities import DAMPING, DRY_FRICTION, INERTIA, MOTOR, QUANTITIES
+from forlac_mrac.estimator.quantities import DAMPING, DRY_FRICTION, INERTIA, MOTOR, QUANTITIES
 from forlac_mrac.verdicts import SURE, Verdict
 
 Json = dict[str, Any]

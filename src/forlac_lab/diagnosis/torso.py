@@ -6,9 +6,9 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.imu import turned
 from forlac_core.profile import Profile
 from forlac_core.rotations import Quaternion, conjugate, from_rpy, multiply, rotate
+from forlac_core.signals.imu import turned
 from forlac_lab.diagnosis import timing
 
 LEAST_RATE = 25.0  # Hz

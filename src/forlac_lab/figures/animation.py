@@ -58,13 +58,13 @@ def animate(
     with _opengl():  # importing MuJoCo loads the back end that MUJOCO_GL names
         from forlac_lab.loop import ClosedLoop
         from forlac_mrac.controller import Controller
-        from forlac_mrac.reference_models import ReferenceModels
+        from forlac_mrac.reference.fitted import FittedModels
         from forlac_sim.plant import Plant
         from forlac_sim.scene import Scene
 
     profile = profile.with_policy(model.description)
     terrain = validate(Terrain, ground or {}, "arguments")
-    possible = Controller(profile, ReferenceModels.of(model)).laws
+    possible = Controller(profile, FittedModels.of(model)).laws
     laws = [law for law in _LAWS if law in possible]
     loops = [
         ClosedLoop(profile, model, {"law": law}, Plant(profile, plant=plant, terrain=terrain))

@@ -13,11 +13,11 @@ from matplotlib.lines import Line2D
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.messages import Message, read_odometry, stamp_of
+from forlac_core.signals.messages import Message, read_odometry, stamp_of
 from forlac_lab.bags.reading import BagClock, Decoder, decode_state, read_bag
 from forlac_lab.figures.pictures import FORMATS, write_picture
-from forlac_mrac.quantities import COMPENSATED, QUANTITIES
-from forlac_mrac.supervisor import State
+from forlac_mrac.estimator.quantities import COMPENSATED, QUANTITIES
+from forlac_mrac.supervision.supervisor import State
 
 HEALTH = {quantity: f"controller/health/{quantity}" for quantity in COMPENSATED}
 _FIELDS = {

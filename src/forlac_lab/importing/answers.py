@@ -8,10 +8,10 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from forlac_core.description import Action, Commands, Description, History
 from forlac_core.errors import ForlacError, unknown
 from forlac_core.files import Schema
-from forlac_core.terms import QUANTITIES
+from forlac_core.policies.description import Action, Commands, Description, History
+from forlac_core.policies.terms import QUANTITIES
 from forlac_lab.importing.draft import Missing
 
 _PARTS: dict[str, type[Schema]] = {"action": Action, "command": Commands, "history": History}

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from forlac_core.description import Description
 from forlac_core.errors import ForlacError
 from forlac_core.extras import require
 from forlac_core.files import Tags, read_bytes, read_yaml, validate
 from forlac_core.folders import MAX_FILE_BYTES, checksum
 from forlac_core.model import Model
-from forlac_core.pipeline import Pipeline
+from forlac_core.policies.description import Description
+from forlac_core.policies.pipeline import Pipeline
 from forlac_core.profile import Profile
 from forlac_lab.importing import unitree
 from forlac_lab.importing.answers import answered, gaps, terms_of, value_of

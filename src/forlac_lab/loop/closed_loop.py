@@ -7,23 +7,23 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.imu import Imu
 from forlac_core.model import Model
-from forlac_core.observation import Torso
+from forlac_core.policies.sensing import fuse, policy_sensors
 from forlac_core.profile import Profile
-from forlac_core.sensing import fuse, policy_sensors
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
 from forlac_mrac.controller import Controller
-from forlac_mrac.reference_models import ReferenceModels
+from forlac_mrac.reference.fitted import FittedModels
 from forlac_mrac.servo import Servo
-from forlac_mrac.states import POSTURES, State
-from forlac_mrac.supervisor import Supervisor
+from forlac_mrac.supervision.states import POSTURES, State
+from forlac_mrac.supervision.supervisor import Supervisor
 from forlac_policy.policy import Policy
 from forlac_sim.events import Event
 from forlac_sim.imperfections import Imperfections
 from forlac_sim.plant import Plant
 
 
-class Control(Protocol):
+class SampleHandler(Protocol):
     """What answers the robot's samples: a `Supervisor`, or in training a bare controller."""
 
     controller: Controller
@@ -58,7 +58,7 @@ class Loop:
         self.plant = plant or Plant(profile)
         self._step_ns, self._policy_reads = profile.step_ns, policy_sensors(profile)
 
-    def begin(self, control: Control) -> None:
+    def begin(self, control: SampleHandler) -> None:
         """Take the first samples of a plant that has just been started."""
         self._control, self.fell = control, False
         self.joints = self.plant.joints()
@@ -80,10 +80,10 @@ class Loop:
         self.efforts = efforts = np.empty((ticks, len(reference)))
         position, velocity = self.joints
         # The supervisor checks the IMU once a step, and the estimator needs it at every tick.
-        feel = control.controller.feel if control.controller.feels_imu else None
+        take_torso = control.controller.take_torso if control.controller.uses_imu else None
         for tick in range(ticks):
-            if feel and tick:
-                feel(plant.imu())
+            if take_torso and tick:
+                take_torso(plant.imu())
             if tick == arrival:
                 control.take_reference(reference)
             efforts[tick] = effort = control.tick(plant.time_ns, position, velocity)
@@ -142,7 +142,7 @@ class ClosedLoop(Loop):
     ) -> None:
         super().__init__(profile.with_policy(model.description), plant)
         self.policy = Policy(self.profile, model)
-        self._models = ReferenceModels.of(model)
+        self._models = FittedModels.of(model)
         self._settings = {"start_enabled": True, **(settings or {})}
 
     def start(

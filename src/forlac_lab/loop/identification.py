@@ -12,7 +12,7 @@ from forlac_core.errors import ForlacError
 from forlac_core.model import MANIFEST, POLICY, REFERENCE_MODELS, Model, check_writable, load_model
 from forlac_core.profile import Profile, load_profile
 from forlac_lab.loop.closed_loop import ClosedLoop
-from forlac_mrac.fitting import fit
+from forlac_mrac.reference.fitting import fit
 from forlac_sim.imperfections import Imperfections
 
 DITHER = 0.3

@@ -22,9 +22,9 @@ from forlac_lab.studies.intervals import interval
 from forlac_lab.training.curves import METRICS
 from forlac_lab.training.run import Job, recipe_for, train
 from forlac_lab.workers import Workers
-from forlac_mrac.fitting import fit_linear
 from forlac_mrac.gains import INNER, OUTER
-from forlac_mrac.reference_models import ReferenceModels
+from forlac_mrac.reference.fitted import FittedModels
+from forlac_mrac.reference.fitting import fit_linear
 from forlac_policy.sac.recipe import Recipe
 
 PROFILES = {"torque": "cheetah-paper-torque", "k0": "cheetah-paper"}
@@ -97,7 +97,7 @@ def _deploy_all(
         return {SAC: deploy(profile, model, {"law": "fixed"}, seed, *episodes).returns}
     log: list[Array] = []
     results = {K0: deploy(profile, model, {"law": "fixed"}, seed, *episodes, log).returns}
-    fitted = ReferenceModels.of(from_simulation(profile, model, *identification, seed))
+    fitted = FittedModels.of(from_simulation(profile, model, *identification, seed))
     assert fitted
     # The paper's linear models come from the nominal part of SAC-K0's deployment.
     fitted = dataclasses.replace(fitted, linear=fit_linear(log, profile.period))

@@ -10,7 +10,7 @@ from forlac_core.model import Model
 from forlac_core.profile import Profile
 from forlac_lab.env import LocomotionEnv
 from forlac_mrac.controller import Controller
-from forlac_mrac.reference_models import ReferenceModels
+from forlac_mrac.reference.fitted import FittedModels
 from forlac_policy.policy import Policy
 from forlac_sim.events import Event
 
@@ -32,10 +32,10 @@ def deploy(
     """Run `before` healthy episodes and `after` with half the damping.
 
     As in the paper, `gradient` starts at the change. `log` gets the healthy episodes, as runs for
-    `forlac_mrac.fitting`; that needs a profile with one tick a step.
+    `forlac_mrac.reference.fitting`; that needs a profile with one tick a step.
     """
     law, profile = settings["law"], profile.with_policy(model.description)
-    models = None if law == "fixed" else ReferenceModels.of(model)
+    models = None if law == "fixed" else FittedModels.of(model)
     first = {**settings, "law": "fixed" if law == "gradient" else law}
     controller = Controller(profile, models, first)
     env, policy = LocomotionEnv(profile, controller), Policy(profile, model, seed)

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from forlac_core.arrays import Array
 from forlac_lab.studies import rms, rounded, save
 from forlac_lab.studies.sampling import sample
-from forlac_mrac.gradient import Safeguards, adapt, error_weights
+from forlac_mrac.laws.gradient import Safeguards, adapt, error_weights
 
 STEP = 0.01  # s
 PHASE = 50.0  # s, spent at each damping ratio

@@ -9,10 +9,10 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError, unknown
+from forlac_core.policies.terms import GaitPhase
 from forlac_core.profile import Profile
 from forlac_core.reward import Stride
 from forlac_core.task import Gait
-from forlac_core.terms import GaitPhase
 
 LAME = 0.25  # of a motor's strength: with less, the robot counts as lame
 _GROUNDED = 0.01  # m of height over which a foot's slip fades to 1/e

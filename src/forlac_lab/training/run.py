@@ -15,11 +15,11 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from forlac_core.amounts import bounds
 from forlac_core.arrays import Array, pack, unpack
 from forlac_core.errors import ForlacError
 from forlac_core.files import validate, write_atomic
 from forlac_core.model import MANIFEST, REFERENCE_MODELS, Model, check_writable, read_manifest
+from forlac_core.policies.amounts import bounds
 from forlac_core.profile import Profile
 from forlac_lab.env import LocomotionEnv
 from forlac_lab.training.checkpoints import CHECKPOINT, Job

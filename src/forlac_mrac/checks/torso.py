@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from forlac_core.flaws import torso_flaw
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
 from forlac_core.profile import Profile
+from forlac_core.signals.flaws import torso_flaw
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
 from forlac_mrac.checks import news, twist
 from forlac_mrac.checks.inputs import REPEATS, Input
 from forlac_mrac.checks.timing import Rate

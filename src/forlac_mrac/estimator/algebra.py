@@ -7,7 +7,7 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.quantities import COUNT
+from forlac_mrac.estimator.quantities import COUNT
 
 
 @njit(cache=True)

@@ -10,9 +10,9 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.quantities import COUNT, INERTIA, MOTOR
+from forlac_mrac.estimator.quantities import COUNT, INERTIA, MOTOR
 from forlac_mrac.reference.base import Jump, ReferenceModel
-from forlac_mrac.reference_models import TAIL
+from forlac_mrac.reference.fitted import TAIL
 
 # Sizes are in units of a large jump, and rates are per window.
 JUMP = 2e-3  # the variance that a challenger gains

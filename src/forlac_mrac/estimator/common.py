@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_mrac.quantities import COUNT, MOTOR
+from forlac_mrac.estimator.quantities import COUNT, MOTOR
 
 LEAST = 0.18  # a smaller c may come from the masses of a healthy robot
 SETTLED = 0.025  # its standard deviation, past which more strides will not help

@@ -7,8 +7,8 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.reference_models import TAIL
-from forlac_mrac.windows import DELAYS
+from forlac_mrac.estimator.windows import DELAYS
+from forlac_mrac.reference.fitted import TAIL
 
 MEMORY = 0.99  # per window
 WAIT = 12  # windows after the start, or after a leap

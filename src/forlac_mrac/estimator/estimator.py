@@ -11,10 +11,10 @@ from forlac_core.parameters import Settings
 from forlac_core.profile import Profile
 from forlac_mrac.checks.encoders import Encoders
 from forlac_mrac.estimator.filter import Filter, Recollection
+from forlac_mrac.estimator.quantities import MOTOR
 from forlac_mrac.estimator.trust import DEAD, STUCK, Trust
-from forlac_mrac.quantities import MOTOR
+from forlac_mrac.estimator.windows import DELAYS, Windows
 from forlac_mrac.reference.base import ReferenceModel
-from forlac_mrac.windows import DELAYS, Windows
 
 SNAPSHOT = 0.25  # s between snapshots of the estimate
 BEFORE_TROUBLE = 3  # snapshots back: trouble shows within that time
@@ -76,13 +76,13 @@ class Estimator:
     def observe(self, time: float, position: Array, sent: Array) -> bool:
         """Take the sample that the encoders' check saw last, and the command that answered it.
 
-        Return whether it is time to `digest`.
+        Return whether it is time to `update`.
         """
         self._time = time
         waits = self.windows.add(time, position, self._encoders.prompt_velocity, sent)
         return waits or time - self._assessed >= 1.5 * self.model.form.step
 
-    def digest(self, commands: np.ndarray) -> None:
+    def update(self, commands: np.ndarray) -> None:
         """`commands` holds each joint's last `gains.COMMAND`."""
         trust, time = self.trust, self._time
         if self.windows.cut(self.model.known_until):

@@ -5,8 +5,8 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_mrac.estimator.challengers import BLOCK, PUSHED, robust_weight
-from forlac_mrac.quantities import COUNT, DRY_FRICTION, LOAD, MOTOR
-from forlac_mrac.reference_models import TAIL
+from forlac_mrac.estimator.quantities import COUNT, DRY_FRICTION, LOAD, MOTOR
+from forlac_mrac.reference.fitted import TAIL
 
 # Rates are per window.
 CORRELATED = 1.5  # inflates the noise, because a model errs alike in neighbouring windows

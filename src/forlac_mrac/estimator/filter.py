@@ -29,14 +29,14 @@ from forlac_mrac.estimator.evidence import (
     take_stock,
     weigh,
 )
-from forlac_mrac.estimator.regressors import predict, unshrink
-from forlac_mrac.linear import cholesky, invert_lower
-from forlac_mrac.quantities import (
+from forlac_mrac.estimator.quantities import (
     COUNT,
     MOTOR,
 )
+from forlac_mrac.estimator.regressors import predict, unshrink
+from forlac_mrac.estimator.windows import Windows
+from forlac_mrac.linear_algebra import cholesky, invert_lower
 from forlac_mrac.reference.base import ReferenceModel
-from forlac_mrac.windows import Windows
 
 # Variances are per window, and in units of the model's `scale`, so that they fit any robot.
 BOUND = 6.0  # on |w|

@@ -13,7 +13,7 @@ from forlac_core.files import NonNegative, Number, Schema, explain, read_bytes
 from forlac_core.profile import Profile
 from forlac_mrac.estimator.estimator import Estimator
 from forlac_mrac.estimator.filter import Recollection
-from forlac_mrac.quantities import QUANTITIES
+from forlac_mrac.estimator.quantities import QUANTITIES
 
 _MOST_BYTES = 2_000_000
 Changes = dict[str, dict[str, Number]]  # joint, quantity: a share of the motor, or SI units

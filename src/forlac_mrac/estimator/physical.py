@@ -5,7 +5,7 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.profile import Profile
 from forlac_mrac.estimator.estimator import Estimator
-from forlac_mrac.quantities import COUNT, DAMPING, LOAD, MOTOR, STIFFNESS
+from forlac_mrac.estimator.quantities import COUNT, DAMPING, LOAD, MOTOR, STIFFNESS
 from forlac_mrac.reference.base import IGNORANCE
 
 CROSS_TALK = 0.06  # of a joint's largest change, which shows in its other quantities

@@ -4,7 +4,15 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.quantities import COUNT, DAMPING, DRY_FRICTION, INERTIA, LOAD, MOTOR, STIFFNESS
+from forlac_mrac.estimator.quantities import (
+    COUNT,
+    DAMPING,
+    DRY_FRICTION,
+    INERTIA,
+    LOAD,
+    MOTOR,
+    STIFFNESS,
+)
 
 
 @njit(cache=True)

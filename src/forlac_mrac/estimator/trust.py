@@ -10,7 +10,7 @@ from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_core.profile import Profile
 from forlac_mrac.checks.encoders import CONTRADICTS
-from forlac_mrac.quantities import (
+from forlac_mrac.estimator.quantities import (
     COUNT,
     DAMPING,
     DRY_FRICTION,

@@ -4,12 +4,12 @@ from forlac_core.errors import ForlacError
 from forlac_core.profile import Profile
 from forlac_mrac.checks.encoders import Encoders
 from forlac_mrac.reference.base import ReferenceModel
+from forlac_mrac.reference.fitted import FittedModels
 from forlac_mrac.reference.learned import LearnedModel
-from forlac_mrac.reference_models import ReferenceModels
 
 
 def choose_reference(
-    wanted: str, profile: Profile, fitted: ReferenceModels | None, encoders: Encoders
+    wanted: str, profile: Profile, fitted: FittedModels | None, encoders: Encoders
 ) -> tuple[ReferenceModel | None, str]:
     """The model that the parameter `reference_model` asks for, or why there is none.
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
-from forlac_mrac.quantities import COUNT
-from forlac_mrac.windows import Form, Windows
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
+from forlac_mrac.estimator.quantities import COUNT
+from forlac_mrac.estimator.windows import Form, Windows
 
 IGNORANCE = 1.5  # of a large change: the standard deviation with no evidence
 
@@ -67,7 +67,7 @@ class ReferenceModel(abc.ABC):
     alike: tuple[tuple[int, float], ...] = ()
     margin = 0.0  # standard deviations by which a fault must pass the tolerance
     sharpness = 0.0  # s/rad: by how much its dry friction is sharper than tanh 2θ̇
-    feels = False  # whether it has a use for the torso's samples
+    uses_torso = False  # whether it has a use for the torso's samples
 
     def __init__(self, groups: int, joints: int, rows: int, shared: int) -> None:
         """`joints`, `rows` and `shared` are those of one group."""
@@ -99,7 +99,7 @@ class ReferenceModel(abc.ABC):
         """Beside those of single entries of w."""
         return []
 
-    def feel(self, time: float, sample: Imu | Torso) -> None:  # noqa: B027
+    def take_torso(self, time: float, sample: Imu | Torso) -> None:  # noqa: B027
         """Take a sample of the torso."""
 
     @abc.abstractmethod

@@ -7,11 +7,11 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_core.profile import Profile
+from forlac_mrac.estimator.quantities import DAMPING, INERTIA, LOAD, MOTOR, STIFFNESS
+from forlac_mrac.estimator.windows import Windows
 from forlac_mrac.parameters import THRESHOLD
-from forlac_mrac.quantities import DAMPING, INERTIA, LOAD, MOTOR, STIFFNESS
 from forlac_mrac.reference.base import IGNORANCE, ReferenceModel
-from forlac_mrac.reference_models import LEAST_SPREAD, ReferenceModels, Weights
-from forlac_mrac.windows import Windows
+from forlac_mrac.reference.fitted import LEAST_SPREAD, FittedModels, Weights
 
 LARGE = 0.3  # of the usual command: what a large change moves it by
 PRIOR = 0.01  # of a large change: the robot is presumed to be the one that was identified
@@ -64,7 +64,7 @@ class LearnedModel(ReferenceModel):
     name = "learned"
     entangled = True
 
-    def __init__(self, profile: Profile, fitted: ReferenceModels) -> None:
+    def __init__(self, profile: Profile, fitted: FittedModels) -> None:
         super().__init__(groups=len(fitted.typical), joints=1, rows=1, shared=0)
         command, _, speed, _ = fitted.typical.T
         self._network = fitted.first, fitted.second, fitted.third, fitted.skip, speed.copy()

@@ -11,9 +11,9 @@ from matplotlib.image import imread
 
 from forlac_cli.main import main
 from forlac_core.errors import ForlacError
-from forlac_core.imu import turned
 from forlac_core.profile import load_profile
 from forlac_core.rotations import conjugate, from_rpy
+from forlac_core.signals.imu import turned
 from forlac_lab.diagnosis import timing
 from forlac_lab.diagnosis.command import Examination
 from forlac_lab.diagnosis.decoding import Decoder

@@ -9,7 +9,7 @@ from small_policies import build, echo, make
 from forlac_cli.main import main
 from forlac_core.errors import ForlacError
 from forlac_core.model import load_robot
-from forlac_core.observation import Torso
+from forlac_core.signals.torso import Torso
 from forlac_core.task import Disturbances, Task
 from forlac_lab.env import LocomotionEnv
 from forlac_lab.loop import ClosedLoop

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from forlac_core.description import Description
 from forlac_core.errors import ForlacError
 from forlac_core.files import validate
 from forlac_core.model import Model
+from forlac_core.policies.description import Description
 from forlac_core.profile import Profile
 from forlac_lab.importing.answers import answered
 from forlac_lab.importing.check.judging import drifts, faults, roughness

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forlac_core.amounts import spread
-from forlac_core.description import Description
+from forlac_core.policies.amounts import spread
+from forlac_core.policies.description import Description
 from forlac_lab.importing import unitree
 from forlac_sim.plant import Plant
 

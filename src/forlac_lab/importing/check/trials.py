@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.description import Description
 from forlac_core.model import Model
+from forlac_core.policies.description import Description
 from forlac_core.profile import Profile
 from forlac_lab.loop import ClosedLoop
 from forlac_sim.events import Event

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from forlac_core.amounts import spread
 from forlac_core.files import Number, Positive
+from forlac_core.policies.amounts import spread
 from forlac_lab.importing.draft import (
     LIMIT,
     RANGES,

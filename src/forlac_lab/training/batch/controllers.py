@@ -13,11 +13,11 @@ from forlac_core.parameters import Settings
 from forlac_core.profile import Profile
 from forlac_lab.training.batch.plants import Plants
 from forlac_lab.training.gait import motor_strength
+from forlac_mrac.estimator.quantities import COMPENSATED, MOTOR
 from forlac_mrac.estimator.trust import DEAD_MOTOR
 from forlac_mrac.gains import COMMAND, OUTER, apply_gains, nominal_gains
-from forlac_mrac.kalman import cancel
+from forlac_mrac.laws.kalman import cancel
 from forlac_mrac.parameters import CONTROLLER
-from forlac_mrac.quantities import COMPENSATED, MOTOR
 
 _SETTLING = 0.08  # s: the time constant with which an estimate moves, once its delay is over
 _FIELDS = {"damping": "dof_damping", "dry_friction": "dof_frictionloss"}
@@ -37,7 +37,7 @@ class Controllers:
         names = (f"kalman.clamp.{name}" for name in COMPENSATED)
         self._clamp = np.tile(Settings(CONTROLLER, profile.names).of_joints(*names), (count, 1))
 
-        # The w of `forlac_mrac.quantities`: as estimated now, and where that is heading.
+        # The w of `forlac_mrac.estimator.quantities`: as estimated now, and where that is heading.
         self._w, self._aim = np.zeros((2, count, joints, len(COMPENSATED)))
         self._wait = np.zeros(count)  # s until the estimate moves
         self._delay, self._noise = np.zeros((2, count))

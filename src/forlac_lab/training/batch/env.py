@@ -7,12 +7,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from forlac_core.arrays import Array, Arrays
-from forlac_core.description import Commands
 from forlac_core.errors import ForlacError
-from forlac_core.observation import Torso
-from forlac_core.pipeline import Pipeline
+from forlac_core.policies.description import Commands
+from forlac_core.policies.pipeline import Pipeline
 from forlac_core.profile import Profile
 from forlac_core.reward import Outcome, Stride
+from forlac_core.signals.torso import Torso
 from forlac_lab.training.batch.loop import BatchLoop
 from forlac_lab.training.batch.mirror import find_mirror
 from forlac_lab.training.gait import Feet, is_lame

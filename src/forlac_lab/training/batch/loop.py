@@ -6,9 +6,9 @@ import numpy as np
 
 from forlac_core.arrays import Array, Arrays
 from forlac_core.errors import ForlacError
-from forlac_core.observation import Torso
 from forlac_core.profile import Profile, whole_multiple
 from forlac_core.rotations import multiply
+from forlac_core.signals.torso import Torso
 from forlac_lab.training.batch.controllers import Controllers
 from forlac_lab.training.batch.plants import Plants
 from forlac_lab.training.failures import check_failures, draw_failure

@@ -11,12 +11,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from forlac_core.arrays import Array
-from forlac_core.description import Description
 from forlac_core.errors import ForlacError
-from forlac_core.observation import Torso
-from forlac_core.pipeline import Pipeline
+from forlac_core.policies.description import Description
+from forlac_core.policies.pipeline import Pipeline
+from forlac_core.policies.terms import GaitPhase
 from forlac_core.profile import Profile
-from forlac_core.terms import GaitPhase
+from forlac_core.signals.torso import Torso
 from forlac_lab.training.gait import Feet
 from forlac_policy.sac.environments import Mirror, Swap
 from forlac_sim.faults import FAULTS

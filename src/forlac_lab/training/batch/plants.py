@@ -13,8 +13,8 @@ from mujoco.batch import MODEL_FIELDS, Batch
 
 from forlac_core.arrays import Array, Arrays
 from forlac_core.errors import ForlacError, unknown
-from forlac_core.observation import Torso
 from forlac_core.profile import Profile
+from forlac_core.signals.torso import Torso
 from forlac_sim.faults import FAULTS
 from forlac_sim.faults.kind import Signal
 from forlac_sim.plant import Plant, UnstableSimulation

@@ -6,11 +6,12 @@ import mujoco
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
 from forlac_core.profile import Profile
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
 from forlac_mrac.checks.encoders import Encoders
-from forlac_mrac.quantities import DAMPING, DRY_FRICTION
+from forlac_mrac.estimator.quantities import DAMPING, DRY_FRICTION
+from forlac_mrac.estimator.windows import Form, Windows
 from forlac_mrac.reference.base import Jump, ReferenceModel
 from forlac_mrac.reference.body import unknowns
 from forlac_mrac.reference.body.contacts import write_looseness
@@ -18,7 +19,6 @@ from forlac_mrac.reference.body.equations import NOISE, ROBOT, calibrate, write_
 from forlac_mrac.reference.body.feet import FOOT, STEP
 from forlac_mrac.reference.body.skeleton import skeleton_of
 from forlac_mrac.reference.body.track import Track
-from forlac_mrac.windows import Form, Windows
 
 JOINT_SPREAD = 0.07  # of the yardstick torque: the least error of a joint's row
 TORSO_SPREAD = 0.008  # of the weight, or of the weight times the height: that of the torso's rows
@@ -34,7 +34,7 @@ class BodyReference(ReferenceModel):
 
     name = "body"
     form = Form(tapered=True, step=STEP)
-    entangled, feels = False, True
+    entangled, uses_torso = False, True
     resemblance, inflation, floor = 0.3, 1.0, 0.05
     alike = (DAMPING, 2.0), (DRY_FRICTION, 0.6)
     margin = 1.0
@@ -77,7 +77,7 @@ class BodyReference(ReferenceModel):
     def jumps(self, group: int) -> list[Jump]:
         return self._shared.jumps(self.scale)
 
-    def feel(self, time: float, sample: Imu | Torso) -> None:
+    def take_torso(self, time: float, sample: Imu | Torso) -> None:
         if time > self.known_until:
             self._track.add(time, sample)
             self.known_until = time

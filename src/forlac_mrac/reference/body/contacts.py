@@ -11,8 +11,8 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.linear import Vector, cholesky, dot, plus, put, solve, turn, vector
-from forlac_mrac.quantities import DRY_FRICTION, INERTIA
+from forlac_mrac.estimator.quantities import DRY_FRICTION, INERTIA
+from forlac_mrac.linear_algebra import Vector, cholesky, dot, plus, put, solve, turn, vector
 from forlac_mrac.reference.body.feet import STEP, locate
 
 # Forces are shares of the robot's weight, and lengths of its standing height. Of a pair, the first

@@ -13,7 +13,7 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.linear import Vector, cross, dot, plus, put, turn, vector
+from forlac_mrac.linear_algebra import Vector, cross, dot, plus, put, turn, vector
 
 Six = tuple[Vector, Vector]
 NOTHING = 0.0, 0.0, 0.0

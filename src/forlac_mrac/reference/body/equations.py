@@ -6,7 +6,7 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.linear import Vector, plus, put, turn, vector
+from forlac_mrac.linear_algebra import Vector, plus, put, turn, vector
 from forlac_mrac.reference.body.dynamics import (
     NOTHING,
     at_sensor,

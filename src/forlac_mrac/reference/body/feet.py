@@ -6,7 +6,7 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.linear import Vector, cholesky, cross, dot, plus, put, turn, vector
+from forlac_mrac.linear_algebra import Vector, cholesky, cross, dot, plus, put, turn, vector
 from forlac_mrac.reference.body.dynamics import NOTHING, bear
 
 STEP = 0.02  # s between windows. At half of that, noise in θ̈ would swamp a humanoid's slow joints

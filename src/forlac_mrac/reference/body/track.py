@@ -6,11 +6,11 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_core.imu import Imu
-from forlac_core.observation import Torso
 from forlac_core.rotations import conjugate, rotate
-from forlac_mrac.linear import dot, plus, put, vector
-from forlac_mrac.windows import Shape, weight_before
+from forlac_core.signals.imu import Imu
+from forlac_core.signals.torso import Torso
+from forlac_mrac.estimator.windows import Shape, weight_before
+from forlac_mrac.linear_algebra import dot, plus, put, vector
 
 _RING = 2048
 _LONGEST_GAP = 0.045  # s between samples

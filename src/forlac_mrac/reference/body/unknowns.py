@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_mrac.quantities import (
+from forlac_mrac.estimator.quantities import (
     COUNT,
     DAMPING,
     DRY_FRICTION,

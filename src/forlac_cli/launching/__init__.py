@@ -1,0 +1,1 @@
+"""From launch arguments to running nodes, under `forlac run` and `ros2 launch`."""

@@ -1,0 +1,1 @@
+"""The laws: each is a way to choose the gains."""

@@ -1,0 +1,1 @@
+"""The controller node's outputs and services, beside its commands."""

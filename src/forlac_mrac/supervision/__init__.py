@@ -1,0 +1,1 @@
+"""What decides whether the joints are driven, damped or left limp."""
