@@ -71,6 +71,17 @@ def test_each_robot_of_a_batch_moves_and_earns_as_a_single_one_with_its_faults(v
             assert result.reward[i] == pytest.approx(reward, abs=1e-5)
 
 
+def test_a_batch_rewards_the_speed_of_the_centre_of_mass(variant):
+    reward = {"centre_of_mass": True, "effort": 0, "tilt": 0}
+    profile = variant("cheetah", task=EXACT | {"reward": reward})
+    batch, single = BatchEnv(profile, 2, seed=0), LocomotionEnv(profile)
+    single.reset(seed=0)
+    ours = [batch.step(np.tile(swing(k, 6), (2, 1))).reward[0] for k in range(40)]
+    theirs = np.array([0.0] + [single.step(swing(k, 6))[1] for k in range(40)])
+    # The batch takes the mean over the step, and the single environment the speed at its end.
+    np.testing.assert_allclose(ours, (theirs[:-1] + theirs[1:]) / 2, atol=0.1 * np.ptp(theirs))
+
+
 def test_the_mirror_image_of_a_run_is_the_run_of_the_mirrored_actions(variant):
     observation = ["angular_velocity", "projected_gravity", "joint_position", "last_action"]
     profile = variant(

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from forlac_core.arrays import Array, Arrays
-from forlac_core.errors import ForlacError
 from forlac_core.policies.description import Commands
 from forlac_core.policies.pipeline import Pipeline
 from forlac_core.profile import Profile
@@ -39,8 +38,6 @@ class BatchEnv:
     ) -> None:
         description = profile.described()
         self._profile = profile = profile.with_policy(description)
-        if profile.task.reward.centre_of_mass:
-            raise ForlacError(f"profile {profile.name}: a batch has no task.reward.centre_of_mass")
         self.count, self._shows_truth = count, privileged
         self._rng = np.random.default_rng([seed, 1])
         self.loop = BatchLoop(profile, count, self._rng, threads)
@@ -72,6 +69,7 @@ class BatchEnv:
         loop, pipeline, task = self.loop, self._pipeline, self._profile.task
         period = self._profile.policy_period
         before, places, last_action = self.torso, self._places, pipeline.action.copy()
+        centre = self._plants.centre_of_mass()
         effort = loop.advance(pipeline.act(action))
         valid, ended = ~self._over, np.flatnonzero(self._over)
         if len(ended):
@@ -81,9 +79,15 @@ class BatchEnv:
 
         torso, stride = self.torso, self._stride(places)
         velocity = np.transpose(torso.travel_since(before)) / period
+        along_x = task.reward.along == "x"
+        speed = (torso.x - before.x) / period if along_x else velocity[:, 0]
+        if task.reward.centre_of_mass:
+            east, north, _ = (self._plants.centre_of_mass() - centre).T / period
+            heading = 0.0 if along_x else torso.heading
+            speed = east * np.cos(heading) + north * np.sin(heading)
         outcome = Outcome(
             torso=torso,
-            speed=(torso.x - before.x) / period if task.reward.along == "x" else velocity[:, 0],
+            speed=speed,
             velocity=velocity,
             command=self.command,
             effort=effort,

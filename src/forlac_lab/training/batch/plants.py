@@ -137,6 +137,10 @@ class Plants:
         columns[:, 2] -= self.ground_below(place[:, None])[:, 0]
         return Torso._make(columns.T)
 
+    def centre_of_mass(self) -> Array:
+        """In m, shape (count, 3), as of the last refresh."""
+        return self._centres[:, self.bench.torso_id].copy()
+
     def ground_below(self, places: Array) -> Array:
         """The ground's height [m] at places of shape (count, n, 3)."""
         if self.bench.world.level or not places.size:
