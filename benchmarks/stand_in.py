@@ -67,7 +67,7 @@ class StandIn(threading.Thread):
         self._answers = bus.writer(f"{other_senders.SWITCHER}/response", messages.RESPONSE)
         self._asked = [
             bus.reader(f"{service}/request", messages.REQUEST, depth=8)
-            for service in (other_senders.SPORT, rivals.SWITCHER)
+            for service in (other_senders.SPORT, other_senders.SWITCHER)
         ]
 
     def __enter__(self):
