@@ -8,13 +8,13 @@ later than a period, and no safety stop.
 
 import argparse
 import os
-import re
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from tables import table
 
 JOINTS, RATE = 29, 1000
 RUN_UP = 2  # s
@@ -76,6 +76,7 @@ def cpu_seconds(process):
 
 
 def measure(robot, callers, seconds):
+    """The cells of one row."""
     from rig import UNMODIFIED, Rig, wait_for
 
     with Rig(robot.parent) as rig:
@@ -96,12 +97,14 @@ def measure(robot, callers, seconds):
         load = (np.array([*map(cpu_seconds, nodes)]) - before) / (time.monotonic() - began)
         states, late = np.subtract(counts[-1], counts[first])
         answers = "".join(client.output for client in clients)
-        stop = re.search(r"]: (.*)\. To go on", nodes[0].output)
-        return (
-            f"{late / states:.3%} late; safety stop: {stop and stop[1]}; "
-            f"{answers.count('answered')} calls answered, {answers.count('lost')} lost; "
-            f"cores used by controller, policy and simulator: {load.round(2)}"
-        )
+        return [
+            callers,
+            f"{late / states:.2%}",
+            nodes[0].output.count("To go on,"),
+            answers.count("answered"),
+            answers.count("lost"),
+            f"{load[0]:.0%}",
+        ]
 
 
 def main():
@@ -111,8 +114,9 @@ def main():
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         robot = make_robot(Path(folder))
-        for callers in (0, 2) * given.runs:
-            print(f"{callers} callers: {measure(robot, callers, given.seconds)}", flush=True)
+        rows = [measure(robot, callers, given.seconds) for callers in (0, 2) * given.runs]
+    titles = ["Callers", "Commands later than 1 ms", "Safety stops", "Calls answered", "Calls lost"]
+    print(table([*titles, "Controller's share of a core"], sorted(rows, key=lambda row: row[0])))
 
 
 if __name__ == "__main__":

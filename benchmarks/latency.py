@@ -1,5 +1,10 @@
-"""The round trip from state to command, beside an empty rclpy node; start-up; lock-step speed."""
+"""The round trip from state to command, beside an empty rclpy node; start-up; lock-step speed.
 
+python benchmarks/latency.py --runs 2
+"""
+
+import argparse
+import collections
 import gc
 import sys
 import tempfile
@@ -10,6 +15,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rig import Rig, wait_for
 from sensor_msgs.msg import JointState
+from tables import table
 
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
@@ -60,6 +66,7 @@ class Pinger:
 
 
 def round_trip(rig, priority):
+    """{node: its times in µs}"""
     profile = load_profile("cheetah")
     loop, log = ClosedLoop(profile, load_model(profile)), []
     loop.start(0)
@@ -70,10 +77,8 @@ def round_trip(rig, priority):
     node = rclpy.create_node("pinger", context=rig.context, start_parameter_services=False)
     executor = SingleThreadedExecutor(context=rig.context)
     executor.add_node(node)
-    pingers = {
-        f"forlac, priority {priority}": Pinger(node, ""),
-        "empty node": Pinger(node, "/empty"),
-    }
+    name = f"forlac's controller, `priority:={priority}`"
+    pingers = {name: Pinger(node, ""), "An empty rclpy node": Pinger(node, "/empty")}
     wait_for(lambda: all(p.states.get_subscription_count() for p in pingers.values()))
     time.sleep(1)
     states, references = JointWriter(profile, STATE), JointWriter(profile, REFERENCE)
@@ -92,10 +97,7 @@ def round_trip(rig, priority):
                 pinger.references.publish(references.write(stamp, log[tick + 1][19:]))
     assert "active" in controller.output and "ERROR" not in controller.output, controller.output
     gc.enable()
-    print("| Round trip | p50 | p99 | Worst |\n|---|---|---|---|")
-    for name, pinger in pingers.items():
-        figures = np.percentile(pinger.times()[WARM_UP:-20], [50, 99, 100], method="higher")
-        print(f"| {name} | " + " | ".join(f"{value:,.0f} µs" for value in figures) + " |")
+    return {name: pinger.times()[WARM_UP:-20] for name, pinger in pingers.items()}
 
 
 def start_and_lockstep(rig):
@@ -107,19 +109,31 @@ def start_and_lockstep(rig):
     began = time.perf_counter()
     launcher.wait_for_output(" 45.0 s")
     factor = 40 / (time.perf_counter() - began)
-    print(
-        f"First command after {first:.2f} s; lock-step at {factor:.1f} times real time; "
-        f"{launcher.memory()} MB"
-    )
+    memory = {f"Memory of the {node} [MB]": size for node, size in launcher.memory().items()}
+    return {"Time until armed [s]": first, "Lock-step speed [times real time]": factor, **memory}
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=2, help="at each priority")
+    given = parser.parse_args()
+    times, starts = collections.defaultdict(list), []
     with tempfile.TemporaryDirectory() as folder:
-        for priority in (0, 50) * 2:  # the empty node has none
+        for _ in range(given.runs):
+            for priority in (50, 0):  # the empty node has none
+                with Rig(folder) as rig:
+                    for name, found in round_trip(rig, priority).items():
+                        times[name] += found
             with Rig(folder) as rig:
-                round_trip(rig, priority)
-            with Rig(folder) as rig:
-                start_and_lockstep(rig)
+                starts.append(start_and_lockstep(rig))
+
+    rows = []
+    for name, found in sorted(times.items()):
+        figures = np.percentile(found, [50, 99, 100], method="higher")
+        rows.append([name, f"{len(found):,}", *(f"{value:,.0f}" for value in figures)])
+    print(table(["Node", "Samples", "Median [µs]", "99th percentile [µs]", "Worst [µs]"], rows))
+    rows = [[name, f"{np.mean([start[name] for start in starts]):.3g}"] for name in starts[0]]
+    print(table(["`forlac run sim speed:=0`", "Mean"], rows))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import time
 
 import mujoco
 import numpy as np
+from tables import table
 
 from forlac_core.model import load_robot
 from forlac_lab.loop import ClosedLoop
@@ -76,9 +77,10 @@ def compare(loop, command):
         bare.append(time_bare(loop, data, steps))
         assert np.array_equal(data.qpos, loop.plant.data.qpos)
         whole.append(time_loop(started(loop, seed, command)))
+    costs = [1e3 * statistics.median(times) / SECONDS for times in (whole, bare)]
     ratios = np.divide(whole, bare)
-    costs = (f"{1e3 * statistics.median(x) / SECONDS:.1f} ms/s" for x in (whole, bare))
-    return *costs, f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
+    ratio = f"{ratios.mean():.1f} ± {ratios.std():.1f}"
+    return *(f"{cost:.1f}" for cost in costs), ratio, f"{1e3 / costs[0]:.0f}"
 
 
 def main():
@@ -86,12 +88,14 @@ def main():
     parser.add_argument("robots", nargs="*", default=["cheetah", "hopper"])
     parser.add_argument("--command", type=parse_command, default="0.5,0,0")
     given = parser.parse_args()
-    print("| Robot | Estimator | Loop | `mj_step` and inference | Ratio |\n|---|---|---|---|---|")
+    rows = []
     for robot in given.robots:
         profile, model = load_robot(*robot.split("="))
         for estimator, settings in (("on", {}), ("off", {"reference_model": "none"})):
             cells = compare(ClosedLoop(profile, model, settings), given.command)
-            print("|", " | ".join([profile.name, estimator, *cells]), "|", flush=True)
+            rows.append([f"`{profile.name}`", estimator, *cells])
+    costs = ["Whole loop [ms]", "Physics and inference [ms]", "Ratio", "Times real time"]
+    print(table(["Robot", "Estimator", *costs], rows))
 
 
 if __name__ == "__main__":

@@ -10,11 +10,17 @@ import tempfile
 import numpy as np
 from hosts import LINK, two_hosts
 from rig import Rig
+from tables import table
 
 LOSS = (
     "table inet loss { chain in { type filter hook input priority 0; "
     f"iifname {LINK} numgen random mod 100 < 5 counter drop; }}; }}"
 )
+FAULTS = {  # the simulator's parameter, its faulty value and its healthy one
+    "motors ×0.75": ("fault.motor", 0.75, 1),
+    "damping ×1.5": ("fault.damping", 1.5, 1),
+    "8 N·m of dry friction": ("fault.dry_friction", 8, 0),
+}
 
 
 def trial(rig, hosts):
@@ -31,17 +37,19 @@ def trial(rig, hosts):
         robot.wait_for_output(f"{done:5.1f} s")
         return np.mean([float(v) for v in re.findall(r"(\S+) m/s", robot.output)[-seconds:]])
 
-    print(f"healthy: {speed(8, 10):.2f} m/s")
-    for name, value, nominal in (("motor", 0.75, 1), ("damping", 1.5, 1), ("dry_friction", 8, 0)):
-        assert not rig.spawn(*driver, *forlac, "set", "simulator", f"fault.{name}", value).wait(30)
-        print(f"{name} {value}: {speed(2, 10):.2f} m/s")
-        assert not rig.spawn(*driver, *forlac, "set", "simulator", f"fault.{name}", nominal).wait(
-            30
-        )
-    print(f"safety stops: {nodes.output.count('To go on, call')}")
-    for side, host in zip(("driver", "stack"), hosts, strict=True):
+    def set_fault(parameter, value):
+        assert not rig.spawn(*driver, *forlac, "set", "simulator", parameter, value).wait(30)
+
+    rows = [["Speed when healthy [m/s]", f"{speed(8, 10):.2f}"]]
+    for name, (parameter, faulty, healthy) in FAULTS.items():
+        set_fault(parameter, faulty)
+        rows.append([f"Speed with {name} [m/s]", f"{speed(2, 10):.2f}"])
+        set_fault(parameter, healthy)
+    rows.append(["Safety stops", nodes.output.count("To go on, call")])
+    for side, host in zip(("driver", "controller"), hosts, strict=True):
         counter = re.search(r"packets (\d+)", host.run("nft", "list", "ruleset"))
-        print(f"packets dropped on the way to the {side}: {counter[1]}")
+        rows.append([f"Packets dropped on the way to the {side}", f"{int(counter[1]):,}"])
+    print(table(["Quantity", "Measured"], rows))
 
 
 def main():

@@ -6,7 +6,6 @@ All runs in a network namespace, since one kind of client multicasts. That needs
 """
 
 import argparse
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ import time
 
 import numpy as np
 from hosts import two_hosts
+from tables import header, row
 
 # A client with Fast DDS's own settings, as `ros2 param set` has.
 PLAIN = (
@@ -21,8 +21,8 @@ PLAIN = (
     "from forlac_core.ros.client import set_parameter; set_parameter('controller', 'dither', '0')",
 )
 CLIENTS = {  # the command, and the discovery range in its environment
-    "plain rclpy, LOCALHOST": (PLAIN, "LOCALHOST"),
-    "plain rclpy, SUBNET": (PLAIN, "SUBNET"),
+    "rclpy, range LOCALHOST": (PLAIN, "LOCALHOST"),
+    "rclpy, range SUBNET": (PLAIN, "SUBNET"),
     "forlac set": (("-m", "forlac_cli", "set", "controller", "dither", "0"), "SUBNET"),
 }
 STALL = 0.1  # s: the shipped `safety.timeout`
@@ -52,12 +52,8 @@ def measure(folder, client, reach, calls):
         gaps = np.diff([stamp_of(message) for message in references[:]]) / 1e9
         states, late = np.diff(counts[first:], axis=0).T
         stalls = (gaps > STALL).sum() + (late > STALL * states).sum()
-        stops = re.findall(r"] (.*)\. To go on", stack.output)
-        return (
-            f"median {np.median(durations):.2f} s, worst {max(durations):.2f} s; {failures} of "
-            f"{calls} calls failed; {stalls} stalls; safety stops: {stops}; "
-            f"{late.sum() / states.sum():.3%} of the commands late"
-        )
+        stops = stack.output.count("To go on,")
+        return calls, failures, stalls, stops, f"{np.median(durations):.1f}"
 
 
 def main():
@@ -67,8 +63,10 @@ def main():
     given = parser.parse_args()
     if given.client:
         with tempfile.TemporaryDirectory() as folder:
-            print(f"{given.client}: {measure(folder, *CLIENTS[given.client], given.calls)}")
+            print(row(given.client, *measure(folder, *CLIENTS[given.client], given.calls)))
         return
+    titles = "Client", "Calls", "Failed calls", "Stalls", "Safety stops", "Median call [s]"
+    print(header(*titles), flush=True)
     with two_hosts() as (host, _):
         for name in CLIENTS:
             command = [sys.executable, __file__, f"--calls={given.calls}", f"--client={name}"]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import plain_loops
+from tables import header, row
 
 from forlac_core.files import to_yaml
 from forlac_core.profile import load_profile
@@ -31,18 +32,21 @@ class Case(NamedTuple):
     config: str
     weights: str
     plain: type
+    title: str
     terrain: str = "flat"
 
 
 def rl_sar(robot, folder, weights, terrain="flat"):
+    title = f"{robot.title()}, rl_sar's `{folder}`" + f", {terrain} ground" * (terrain != "flat")
     folder = f"rl_sar/policy/{robot}/{folder}"
-    return Case(robot, f"{folder}/config.yaml", f"{folder}/{weights}", plain_loops.RlSar, terrain)
+    files = f"{folder}/config.yaml", f"{folder}/{weights}"
+    return Case(robot, *files, plain_loops.RlSar, title, terrain)
 
 
 def unitree_deploy(repository):
     folder = f"{repository}/deploy/robots/g1/config/policy/velocity/v0"
     files = f"{folder}/params/deploy.yaml", f"{folder}/exported/policy.onnx"
-    return Case("g1", *files, plain_loops.RlLab)
+    return Case("g1", *files, plain_loops.RlLab, f"G1, {repository}")
 
 
 CASES = {
@@ -55,9 +59,14 @@ CASES = {
         "unitree_rl_gym/deploy/deploy_mujoco/configs/g1.yaml",
         "unitree_rl_gym/deploy/pre_train/g1/motion.pt",
         plain_loops.RlGym,
+        "G1, unitree_rl_gym",
     ),
     "go1-playground": Case(
-        "go1", "", f"{PLAYGROUND}/experimental/sim2sim/onnx/go1_policy.onnx", plain_loops.Playground
+        "go1",
+        "",
+        f"{PLAYGROUND}/experimental/sim2sim/onnx/go1_policy.onnx",
+        plain_loops.Playground,
+        "Go1, MuJoCo Playground",
     ),
 }
 
@@ -112,10 +121,10 @@ def imported(checkouts, case):
 
 
 def compare(checkouts, case, seeds):
-    """Rows of (speed, fell) for the plain loop, `fixed` and the default law, from like starts."""
+    """Rows of (speed, fell) for the plain loop, `fixed` and `kalman`, from like starts."""
     profile, model = imported(checkouts, case)
     plant = Plant(profile.with_policy(model.description), terrain=Terrain(terrain=case.terrain))
-    laws = {"law": "fixed", "reference_model": "none"}, {}
+    laws = {"law": "fixed", "reference_model": "none"}, {"law": "kalman"}
     loops = [ClosedLoop(profile, model, settings, plant) for settings in laws]
     plain, ours = [], [[] for _ in loops]
     for seed in seeds:
@@ -126,7 +135,7 @@ def compare(checkouts, case, seeds):
             loop.start(seed, command=COMMAND)
             loop.run(RUN_UP)
             rows.append((loop.run(SECONDS), loop.fell or not loop.supervisor.armed))
-    return np.array([plain, *ours]), loops[1].controller.settings["law"]
+    return np.array([plain, *ours])
 
 
 def arguments(text, names):
@@ -140,14 +149,11 @@ def main():
     parser = arguments(__doc__, list(CASES))
     parser.add_argument("--seeds", type=int, default=20)
     given = parser.parse_args()
-    print(f"Told {COMMAND[0]} m/s; mean speed along the heading over {SECONDS} s, ± its SD by seed")
-    print(f"| Policy | Plain loop | `fixed` | The default | Falls in {given.seeds}, of each |")
-    print("|---|---|---|---|---|")
-    for name in given.only:
-        tables, law = compare(given.checkouts, CASES[name], range(given.seeds))
-        speeds = [f"{rows[:, 0].mean():.3f} ± {rows[:, 0].std():.3f}" for rows in tables]
-        falls = ", ".join(f"{rows[:, 1].sum():.0f}" for rows in tables)
-        print(f"| {name} |", " | ".join(speeds), f"(`{law}`) | {falls} |", flush=True)
+    print(header("Policy", "Plain loop [m/s]", "`fixed` [m/s]", "`kalman` [m/s]", "Falls, in all"))
+    for case in map(CASES.get, given.only):
+        loops = compare(given.checkouts, case, range(given.seeds))
+        speeds = [f"{runs[:, 0].mean():.3f} ± {runs[:, 0].std():.3f}" for runs in loops]
+        print(row(case.title, *speeds, f"{loops[..., 1].sum():.0f}"), flush=True)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from recovery import AT, END, START, SUITE
 from rig import Rig, wait_for
+from tables import table
 
 from forlac_core.files import to_yaml
 from forlac_core.signals.messages import read_odometry
@@ -71,14 +72,19 @@ def main():
     kept = (
         np.array([(places[s + END] - places[s + START]) / (END - START) for s in starts]) / healthy
     )
-    print(f"{given.minutes:g} minutes at {given.rate:g} Hz; healthy under fixed: {healthy:.2f} m/s")
-    print(
-        f"kept in {len(kept)} faults: mean {kept.mean():.3f}, {kept.min():.3f} to {kept.max():.3f}"
-    )
-    print(f"falls: {log.count('s  the robot has fallen')}")
     _, states, late = counts[-1] - counts[0]
-    print(f"commands later than one period: {late:.0f} of {states:.0f} ({late / states:.3%})")
-    print(f"memory in MB after 30 s: {memory[min(30, len(memory) - 1)]}; at the end: {memory[-1]}")
+    early, final = memory[min(30, len(memory) - 1)], memory[-1]
+    rows = {
+        "Faults played": len(kept),
+        "Share of the healthy speed, mean": f"{kept.mean():.2f}",
+        "Share of the healthy speed, lowest": f"{kept.min():.2f}",
+        "Falls": log.count("s  the robot has fallen"),
+        "Commands later than one period": f"{late / states:.2%}",
+        "Largest growth of a node's memory after 30 s [MB]": max(
+            final[n] - early[n] for n in final
+        ),
+    }
+    print(table(["Quantity", "Measured"], rows.items()))
 
 
 if __name__ == "__main__":

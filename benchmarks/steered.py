@@ -16,6 +16,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from rig import Rig, wait_for
+from tables import table
 
 from forlac_core.model import load_robot
 from forlac_core.signals.messages import read_odometry
@@ -31,7 +32,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    profile, model = load_robot(given.robot, given.model)
+    _, model = load_robot(given.robot, given.model)
     rng, holds = np.random.default_rng(given.seed), round(60 * given.minutes / HOLD)
     commands = rng.uniform(*model.description.command.ranges.T, (holds, 3))
     commands[rng.random(holds) < 0.2] = 0
@@ -72,13 +73,16 @@ def main():
             stamps, torsos = zip(*list(places), strict=True)
             travel = np.sum([b.travel_since(a) for a, b in itertools.pairwise(torsos)], axis=0)
             made.append(travel / ((stamps[-1] - stamps[0]) / 1e9))
-        seconds, states, late = np.subtract(counts[-1], first)
+        _, states, late = np.subtract(counts[-1], first)
 
     errors = np.sqrt(np.mean((made - commands) ** 2, axis=0))
-    print(f"{seconds:.0f} simulated s at {profile.rates.controller:g} Hz, under {holds} commands")
-    print("no fall and no safety stop")
-    print("rms error: {:.2f} m/s forward, {:.2f} m/s sideways, {:.2f} rad/s".format(*errors))
-    print(f"commands later than one period: {late:.0f} of {states:.0f} ({late / states:.3%})")
+    rows = {
+        "Forward error, rms [m/s]": f"{errors[0]:.2f}",
+        "Sideways error, rms [m/s]": f"{errors[1]:.2f}",
+        "Turning error, rms [rad/s]": f"{errors[2]:.2f}",
+        "Commands later than one period": f"{late / states:.2%}",
+    }
+    print(table(["Quantity", "Measured"], rows.items()))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""The time of a controller tick as the joints grow in number, and the speed of evaluation."""
+"""The time of a controller tick as the joints grow in number."""
 
 import time
 
 import numpy as np
+from tables import table
 
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
@@ -41,7 +42,7 @@ def main():
     for _ in range(1000):
         loop.step(log)
 
-    print("| Joints | Law | Mean tick | Tick that ends a window |\n|---|---|---|---|")
+    rows = []
     for copies, law in (
         (1, "kalman"),
         (1, "gradient"),
@@ -60,15 +61,8 @@ def main():
             spent.append(time.perf_counter() - began)
         assert supervisor.armed
         by_phase = 1e6 * np.reshape(spent[1000:], (-1, 5)).mean(0)
-        print(f"| {6 * copies} | {law} | {by_phase.mean():.1f} µs | {by_phase.max():.1f} µs |")
-
-    factors = []
-    for seed in range(5):
-        began = time.perf_counter()
-        loop.start(seed)
-        loop.run(60)
-        factors.append(60 / (time.perf_counter() - began))
-    print(f"Evaluation: {min(factors):.0f} to {max(factors):.0f} times real time, over five seeds")
+        rows.append([6 * copies, f"`{law}`", f"{by_phase.mean():.0f}", f"{by_phase.max():.0f}"])
+    print(table(["Joints", "Law", "Mean tick [µs]", "Tick that runs the estimator [µs]"], rows))
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from geometry_msgs.msg import Twist, Vector3
 from rig import Rig, wait_for
 from stand_in import StandIn
 from std_srvs.srv import SetBool, Trigger
+from tables import header, row, table
 
 from forlac_core.model import fold_model
 from forlac_core.profile import load_profile
@@ -89,7 +90,7 @@ def answer_times(robot, seconds):
 
 
 def latency(folder, given):
-    times = {"forlac's driver and controller": [], "a plain loop on the SDK": []}
+    times = {"forlac's driver and controller": [], "A plain Python loop on the SDK": []}
     ours, theirs = times.values()
     for _ in range(given.rounds):
         with Rig(folder) as rig:
@@ -104,11 +105,12 @@ def latency(folder, given):
                 wait_for(lambda: robot.driven)
                 raise_priority(loop.pid)
                 theirs += answer_times(robot, given.seconds)
-    print("| rt/lowstate to rt/lowcmd | Samples | Median | p99 | Worst |\n|---|---|---|---|---|")
-    for name, found in times.items():
-        if found:
-            figures = " | ".join(f"{x:,.0f} µs" for x in np.percentile(found, [50, 99, 100]))
-            print(f"| {name} | {len(found):,} | {figures} |")
+    rows = [
+        [name, f"{len(found):,}", *(f"{x:,.0f}" for x in np.percentile(found, [50, 99, 100]))]
+        for name, found in times.items()
+        if found
+    ]
+    print(table(["Loop", "Samples", "Median [µs]", "99th percentile [µs]", "Worst [µs]"], rows))
 
 
 def until_damped(robot, pid, how):
@@ -125,8 +127,15 @@ def until_damped(robot, pid, how):
     return round(1e3 * (heard[first].at - began))
 
 
+def longest(times):
+    if None not in times:
+        return f"{max(times)} ms"
+    return f"keeps walking in {times.count(None)} of {len(times)}"
+
+
 def deaths(folder, given):
     rng = np.random.default_rng(given.seed)
+    print(header("Process", "Frozen with SIGSTOP", "Killed with SIGKILL"))
     for victim in given.victims:
         found = {"SIGSTOP": [], "SIGKILL": []}
         for attempt in range(given.rounds):
@@ -142,7 +151,7 @@ def deaths(folder, given):
                         if how == signal.SIGSTOP:
                             os.kill(pid, signal.SIGCONT)
                             time.sleep(1)
-        print(f"{victim}: ms until damping: {found}", flush=True)
+        print(row(victim, *map(longest, found.values())), flush=True)
 
 
 def faults_in_turn(names, seconds):
@@ -175,7 +184,7 @@ def soak(folder, given):
                 torsos = [time.sleep(0.1) or robot.torso for _ in range(50)]
                 if not robot.driven:
                     stops += 1
-                    print(f"a stop at {elapsed:.0f} s; pauses: {robot.pauses}", flush=True)
+                    print(f"a stop at {elapsed:.0f} s; pauses: {robot.pauses}", file=sys.stderr)
                     walk.enable()
                     continue
                 falls += any(map(robot.plant.profile.safety.fallen, torsos))
@@ -185,12 +194,22 @@ def soak(folder, given):
                 memory.append(launcher.memory())
             assert rig.call(Trigger, "/controller/lie_down").success
             launcher.wait_for_output("lying down")
-    print(launcher.output)
-    print(f"{given.minutes:g} minutes, {len(errors)} commands, {len(events) // 2} faults")
-    print(f"{falls} falls, {stops} stops, {robot.refused} commands refused; tilt {max(tilts):.2f}")
-    print(f"the stand-in's own pauses, as (s, ms): {robot.pauses}")
-    print(f"mean error forward, sideways and turning: {np.mean(errors, 0).round(3)}")
-    print(f"memory in MB after a minute: {memory[:12][-1]}; at the end: {memory[-1]}")
+    print(launcher.output, f"The stand-in's own pauses (s, ms): {robot.pauses}", file=sys.stderr)
+    error, early, final = np.mean(errors, 0), memory[:12][-1], memory[-1]
+    rows = {
+        "Faults played": len(events) // 2,
+        "Falls": falls,
+        "Safety stops": stops,
+        "Commands that the robot refused": robot.refused,
+        "Largest tilt [rad]": f"{max(tilts):.2f}",
+        "Forward error, mean [m/s]": f"{error[0]:.2f}",
+        "Sideways error, mean [m/s]": f"{error[1]:.2f}",
+        "Turning error, mean [rad/s]": f"{error[2]:.2f}",
+        "Largest growth of a node's memory after 60 s [MB]": max(
+            final[n] - early[n] for n in final
+        ),
+    }
+    print(table(["Quantity", "Measured"], rows.items()))
 
 
 def main():

@@ -2,15 +2,18 @@
 
 python benchmarks/wrong_imports.py CHECKOUTS [--only go2-rl-sar]
 
-CHECKOUTS is as for public_policies.py, and has unitree_rl_mjlab too.
+CHECKOUTS is as for public_policies.py, and has unitree_rl_mjlab too. The outcome of each single
+mistake goes to stderr.
 """
 
+import collections
 import dataclasses
 import re
-import time
+import sys
 
 import numpy as np
 from public_policies import CASES, arguments, imported, rl_sar, unitree_deploy
+from tables import table
 
 from forlac_core.policies.description import Description
 from forlac_lab.importing.check.report import check
@@ -107,25 +110,33 @@ def outcome(profile, model, cause, change):
     return "named" if any(named[:1]) else "named later" if any(named) else "not named"
 
 
+def kind_of(name, cause):
+    """The table's row for that mistake."""
+    if cause == ORDER:
+        return "Order of the joints"
+    if cause == "history":
+        return "Order of the history"
+    if cause == "action":
+        return "Scale of the action, by a factor of 2 or 4"
+    factor = "2" if name.endswith(("×0.5", "×2")) else "4 or 20"
+    return f"Scale of an observation term, by a factor of {factor}"
+
+
 def main():
     given = arguments(__doc__, list(POLICIES)).parse_args()
     models = [imported(given.checkouts, POLICIES[name]) for name in given.only]
-    print("| Mistake |", " | ".join(given.only), "|\n" + "|---" * (len(models) + 1) + "|")
-    sound = []
-    for profile, model in models:
-        began = time.process_time()
-        verdict = "FAILS" if check(profile, model).faults else "passes"
-        sound.append(f"{verdict}, {time.process_time() - began:.1f} s")
-    print("| none |", " | ".join(sound), "|", flush=True)
-    longest = 0.0
-    for name, mistake in MISTAKES.items():
-        row = []
-        for profile, model in models:
-            began = time.process_time()
-            row.append(outcome(profile, model, *mistake))
-            longest = max(longest, time.process_time() - began)
-        print(f"| {name} |", " | ".join(row), "|", flush=True)
-    print(f"The longest of these checks took {longest:.1f} s of processor time.")
+    outcomes = collections.defaultdict(list)
+    for policy, (profile, model) in zip(given.only, models, strict=True):
+        assert not check(profile, model).faults, f"{policy} fails with no mistake"
+        for name, (cause, change) in MISTAKES.items():
+            if found := outcome(profile, model, cause, change):
+                print(f"{policy}, {name}: {found}", file=sys.stderr, flush=True)
+                outcomes[kind_of(name, cause)].append(found)
+    rows = [
+        [kind, len(found), len(found) - found.count("MISSED"), found.count("named")]
+        for kind, found in outcomes.items()
+    ]
+    print(table(["Mistake", "Made", "Caught", "True cause suggested first"], rows))
 
 
 if __name__ == "__main__":
