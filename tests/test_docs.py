@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+import results
 
 from forlac_cli.launching.wiring import plan
 from forlac_cli.main import parser
@@ -10,7 +11,7 @@ from forlac_cli.reference import page
 from forlac_lab.bags.interfaces import SERVICES, TOPICS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_reference_is_current():
@@ -33,11 +34,57 @@ def test_the_declared_interfaces_are_those_of_the_running_nodes(rig, cheetah):
     assert graph().items() <= declared.items()
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_links_lead_somewhere_and_commands_parse(path):
+def anchors(path):
+    """Of the page's headings, as GitHub makes them."""
+    text = re.sub(r"(?s)```.*?```", "", path.read_text())
+    headings = re.findall(r"^#+ (.+)$", text, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_links_lead_somewhere(path):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / file if file else path
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    listed = re.findall(r"\]\(([^)#]+)", (docs / "README.md").read_text())
+    assert {str(page.relative_to(docs)) for page in docs.rglob("*.md")} <= {*listed, "README.md"}
+
+
+def test_the_version_is_the_same_everywhere():
+    version = re.search(r"<version>(.+)<", (ROOT / "package.xml").read_text())[1]
+    assert f'version="{version}"' in (ROOT / "setup.py").read_text()
+    assert f"forlac-{version}-py3" in (ROOT / "docs" / "install.md").read_text()
+    assert f"## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+
+
+def test_each_table_of_results_names_a_benchmark():
+    tables = results.find_tables(ROOT / "docs")
+    assert len(tables) == sum(page.read_text().count("<!-- table ") for page in PAGES)
+    for table in tables.values():
+        assert (ROOT / "benchmarks" / table.command.split()[0]).is_file(), table.command
+
+
+def test_a_measurement_replaces_its_table_and_a_failed_one_does_not(tmp_path):
+    page = tmp_path / "page.md"
+    failing = "<!-- table bad: results.py --nonsense -->\nkept\n<!-- end of table -->\n"
+    marker = "<!-- table good: weak_motors.py hopper --seeds 1 -->\n"
+    page.write_text(f"{marker}outdated\n<!-- end of table -->\n{failing}")
+    with pytest.raises(SystemExit, match="stays as it was"):
+        results.main(["good", "bad", "--docs", str(tmp_path)])
+    text = page.read_text()
+    assert text.startswith(marker) and text.endswith(failing) and "outdated" not in text
+    assert re.search(r"\| healthy \| `kalman` \| 1\.\d\d ± 0.00 \| 0 of 1 \|", text)
+    assert "`python benchmarks/weak_motors.py hopper --seeds 1`" in text and "Processor: " in text
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_commands_parse(path):
     text = path.read_text()
-    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (path.parent / link).exists(), link
     for line in re.findall(
         r"^forlac (.+)$", "\n".join(re.findall(r"(?s)```sh(.*?)```", text)), re.M
     ):

@@ -10,22 +10,31 @@ from forlac_lab.bags.interfaces import SERVICES, TOPICS
 _INTRODUCTION = """\
 # Topics, services and parameters
 
-Made from the declarations by `python -m forlac_cli.reference > docs/reference.md`.
+This page is generated from the code by `python -m forlac_cli.reference > docs/reference.md`.
 
 ## Topics
 
-Names without a leading slash follow the namespace. The first five use the driver's joint names,
-signs and offsets; references and commands carry the stamp of the state that they answer. Inputs
-take reliable and best-effort publishers, and outputs are reliable.
+A name without a leading slash is relative to the namespace. Subscriptions accept both reliable and
+best-effort publishers, and all publishers are reliable. References and commands carry the stamp of
+the joint state that they answer.
 
-The controller's own topics come at about 20 Hz. Those of type JointState use the profile's names,
-and hold their value in `position`; the health topics add its standard deviation in `velocity`.
+`joint_states`, `joint_references` and the command topics use the driver's joint names, signs and
+offsets. The topics under `controller/` use the profile's names. Those of type JointState hold their
+value in `position`, and the health topics add its standard deviation in `velocity`.
+
+The topics under `controller/` take turns, and only one is published on each tick. Unless the table
+says otherwise, each comes at 20 Hz if the joint states come at 500 Hz, and at about 8 Hz if they
+come at 200 Hz. The controller's reports on `/diagnostics` take turns too, so a Go2's joint is
+reported about every 1.4 s, and a G1's every 3 s.
 """
 _PARAMETERS = """\
-Every parameter below is a launch argument too, and goes to each node that has it. `sim` sets
-`lockstep` and `start_enabled`; `hardware` takes neither from a file, and its `duration` is on the
-wall clock. "Per joint" means that `joints.JOINT.NAME` overrides the value; there, -1 inherits
-(-99 where the range has negative values).
+Every parameter is also a launch argument, which goes to each node that has that parameter. The
+`sim` launch turns `lockstep` and `start_enabled` on. The `hardware` launch has a `duration` too,
+which is on the wall clock.
+
+"Live" says whether a parameter can be changed while the node runs. "Per joint" means that it can,
+and that `joints.JOINT.NAME` overrides it for one joint. An override of -1 means "use the common
+value", or -99 where the range includes negative values.
 """
 
 

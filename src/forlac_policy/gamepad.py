@@ -20,7 +20,13 @@ _BUTTONS = {  # all but the first are names of `forlac_core.ros.requests`
     "release": (7, "Start"),
 }
 LAYOUT = tuple(
-    Parameter(f"joy.{kind}.{name}", index, f"The {text}; -1 is none", range=(-1, 63), live=False)
+    Parameter(
+        f"joy.{kind}.{name}",
+        index,
+        f"Index in `joy` ({text}); -1 turns it off",
+        range=(-1, 63),
+        live=False,
+    )
     for kind, controls in (("axis", _AXES), ("button", _BUTTONS))
     for name, (index, text) in controls.items()
 )

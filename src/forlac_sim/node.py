@@ -1,6 +1,6 @@
 """The `simulator` node: commands in; joint_states, imu, odom and /clock out.
 
-Free-running, it is also the example of a driver that docs/hardware.md describes.
+Free-running, it is also the example of a driver that docs/drivers.md describes.
 """
 
 import math

@@ -50,7 +50,7 @@ _COMMON = (NETWORK, Parameter("use_sim_time", False, "As in ROS; watchdogs keep 
 # Arguments of the launch itself. Every parameter of a node is an argument too.
 OWN = (
     Parameter("params_file", "", "A ROS parameter file; arguments win over it"),
-    Parameter("namespace", "", "Of all the nodes"),
+    Parameter("namespace", "", "The namespace of all the nodes"),
     *_COMMON,
     Parameter("policy", True, "Start the policy node; without it, publish joint_references"),
     Parameter("viewer", False, "Open MuJoCo's viewer"),

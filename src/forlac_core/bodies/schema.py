@@ -1,4 +1,4 @@
-"""What a profile says of its body and its joints. See docs/simulator.md."""
+"""What a profile says of its body and its joints. See docs/profiles.md."""
 
 import math
 from typing import Annotated, Literal, Self

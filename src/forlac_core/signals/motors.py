@@ -1,4 +1,4 @@
-"""The PD form of a command, for motors that close the loop themselves. See docs/hardware.md.
+"""The PD form of a command, for motors that close the loop themselves. See docs/drivers.md.
 
     τ = clip(kp·(position − θ) + kd·(velocity − θ̇) + effort, ±bound)
 

@@ -18,9 +18,10 @@ _HEALTH = {
     "damping": "Damping over nominal; with no nominal, its change in N·m·s/rad",
     "dry_friction": "Change of dry friction, in N·m",
 }
+_SIGNALS = ("the angle", "the velocity", "the smoothed sign of the velocity")
 _GAINS = {
-    "inner": ("K0's or `gradient`'s gain on", ("r", "θ", "θ̇", "tanh 2θ̇")),
-    "outer": ("`kalman`'s gain on", ("K0's command", "θ", "θ̇", "tanh 2θ̇")),
+    "inner": ("The PD loop's gain on", ("the reference", *_SIGNALS)),
+    "outer": ("The compensation's gain on", ("the PD loop's torque", *_SIGNALS)),
 }
 
 
@@ -68,19 +69,19 @@ TOPICS = (
     Interface(
         "motor_commands",
         _JOINTS,
-        "With `command_form:=pd`: the same in [PD form](hardware.md#motors-that-close-the-loop)",
+        "With `command_form:=pd`: [targets and gains](drivers.md#motors-that-close-the-loop)",
         usual=False,
     ),
     Interface(
         "driver_fault",
         "std_msgs/msg/String",
-        "From the robot, if it likes: why it must not be driven; empty when it may",
+        "Optional, from the robot: why it must not be driven, or empty if it may be",
         usual=False,
     ),
     Interface(
         "joint_command_array",
         "std_msgs/msg/Float64MultiArray",
-        "The same efforts, in `array_order`, if that is set",
+        "The efforts of `joint_commands` in the order of `array_order`, if that is set",
         recorded=False,
     ),
     Interface(
@@ -102,7 +103,9 @@ TOPICS = (
     ),
     Interface("controller/error", _JOINTS, "Reference minus position [rad]"),
     Interface(
-        "controller/saturation", _JOINTS, "Torque lacking, over the limit; a mean of about 1 s"
+        "controller/saturation",
+        _JOINTS,
+        "Torque wanted beyond the effort limit, as a share of it; a mean over about 1 s",
     ),
     Interface("controller/delay", "std_msgs/msg/Float64", "The estimated actuation delay [s]"),
     *(Interface(f"controller/health/{name}", _JOINTS, text) for name, text in _HEALTH.items()),
@@ -111,7 +114,12 @@ TOPICS = (
         for side, (text, signals) in _GAINS.items()
         for column, signal in zip(COLUMNS, signals, strict=True)
     ),
-    Interface("simulator/fallen", "std_msgs/msg/Bool", "Once a second", recorded=False),
+    Interface(
+        "simulator/fallen",
+        "std_msgs/msg/Bool",
+        "Whether the robot has fallen; once a second",
+        recorded=False,
+    ),
     Interface(
         "/diagnostics",
         "diagnostic_msgs/msg/DiagnosticArray",
@@ -127,7 +135,7 @@ SERVICES = (
     Interface(
         "controller/emergency_stop",
         _SWITCH,
-        "True does the same; false releases it, and is refused if it is not latched",
+        "True latches the emergency stop. False releases it, and is refused if it is not latched",
     ),
     Interface(
         "controller/reset",
@@ -136,7 +144,9 @@ SERVICES = (
     ),
     Interface("controller/save", _TRIGGER, "Write what was learned to the file `memory`"),
     Interface(
-        "controller/save_baseline", _TRIGGER, "The same, and measure faults against it from now on"
+        "controller/save_baseline",
+        _TRIGGER,
+        "Save, and measure faults against this state from now on",
     ),
     Interface(
         "unitree/release",
