@@ -53,7 +53,9 @@ SIMULATOR = (
     ),
     Parameter("events", "none", "A shipped events file's name, or a path", live=False),
     Parameter("duration", 0.0, "End the run after this; 0 never does", "s", (0, 1e7), live=False),
-    Parameter("rate", 0.0, "Rate of the joint states; 0 takes the profile's", "Hz", (0, 5000), live=False),
+    Parameter(
+        "rate", 0.0, "Rate of the joint states; 0 takes the profile's", "Hz", (0, 5000), live=False
+    ),
     Parameter(
         "speed", 1.0, "Simulated time per wall time; 0 is as fast as lock-step goes", "1", (0, 20)
     ),
@@ -66,9 +68,15 @@ SIMULATOR = (
     *_IMU,
     Parameter("delay", 0.0, "From a command's arrival to its torque", "s", (0, 0.05)),
     Parameter("jitter", 0.0, "Further delay, uniform up to this", "s", (0, 0.05)),
-    Parameter("drop", 0.0, "Share of the commands lost; on the wall clock, of the states too", "1", (0, 1)),
     Parameter(
-        "command_timeout", 0.05, "On the wall clock, stop driving after this long without commands", "s", (0.005, 1)
+        "drop", 0.0, "Share of the commands lost; on the wall clock, of the states too", "1", (0, 1)
+    ),
+    Parameter(
+        "command_timeout",
+        0.05,
+        "On the wall clock, stop driving after this long without commands",
+        "s",
+        (0.005, 1),
     ),
 )
 VIEWER = WORLD
