@@ -10,6 +10,7 @@ from forlac_core.errors import ForlacError
 from forlac_policy.sac.agent import Agent, Batch
 from forlac_policy.sac.environments import Mirror, Result, Swap
 from forlac_policy.sac.export import to_onnx
+from forlac_policy.sac.network import full_width_products
 from forlac_policy.sac.recipe import Recipe
 from forlac_policy.sac.replay import Replay
 from forlac_policy.sac.trainer import Trainer
@@ -98,6 +99,15 @@ def test_an_update_has_the_gradients_that_autograd_gives(bfloat16, tolerance, tw
         error = (agent.optimisers[name].gradient - leaf.grad).norm() / leaf.grad.norm()
         assert error < tolerance, name
     assert torch.allclose(agent.targets.master, 0.995 * targets + 0.005 * agent.critics.master)
+
+
+def test_float32_products_are_not_rounded_and_torch_is_left_as_it_was():
+    left, right = torch.randn(2, 2, 256, 256, generator=torch.Generator().manual_seed(0))
+    before = torch.backends.mkldnn.matmul.fp32_precision
+    with full_width_products():
+        product = torch.bmm(left, right)
+    assert (product - left.double() @ right.double()).abs().max() < 1e-3  # bfloat16 gives 0.2
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
 
 
 def add(replay, step, rewards, **flags):

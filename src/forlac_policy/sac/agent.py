@@ -15,7 +15,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from forlac_policy.sac.network import Adam, Networks, Tape
+from forlac_policy.sac.network import Adam, Networks, Tape, full_width_products
 from forlac_policy.sac.recipe import Recipe
 
 # log σ = MIDDLE + HALF·tanh(output), which lies in [−5, 2].
@@ -111,6 +111,7 @@ class Agent:
     def noise(self, rows: int) -> Tensor:
         return torch.randn(rows, self.actions, generator=self.generator, device=self.mean.device)
 
+    @full_width_products()
     def update(self, batch: Batch, with_actor: bool) -> None:
         # One pass of the actor serves both halves: it does not change in between.
         size = batch.reward.shape[0]

@@ -4,14 +4,35 @@ At this size autograd spends as long on bookkeeping as on products. All paramete
 tensor, so that an optimiser step or a target update is one operation.
 """
 
+import contextlib
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 _mask = torch.ops.aten.threshold_backward.grad_input  # the slope where the activation is above 0
+_FEATURES = torch.cpu.get_capabilities()
+_STAYS_FLOAT32 = _FEATURES.get("avx512_bf16") and not _FEATURES.get("amx_bf16")
+
+
+@contextlib.contextmanager
+def full_width_products() -> Iterator[None]:
+    """Within this, float32 products take half the time on AMD's Zen 4 and later.
+
+    torch leaves them to MKL, which uses half of those processors' vector width. It hands them to
+    oneDNN only together with leave to round them to bfloat16. oneDNN rounds only for Intel's AMX
+    unit, so without one they stay float32.
+    """
+    matmul = torch.backends.mkldnn.matmul
+    before = matmul.fp32_precision
+    if _STAYS_FLOAT32:
+        matmul.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before
 
 
 class Adam:
@@ -132,7 +153,8 @@ class Networks:
 
     def _through(self, layer: int, tape: Tape, slope: Tensor) -> Tensor:
         """Back through one layer's weights and the ReLU before it."""
-        slope = torch.bmm(slope, self._transposed[layer], out=tape.slopes[layer])
+        multiply = torch.mul if slope.shape[2] == 1 else torch.bmm  # the same, and sooner
+        slope = multiply(slope, self._transposed[layer], out=tape.slopes[layer])
         bits = tape.slope_bits[layer]
         _mask(bits, tape.input_bits[layer], 0, grad_input=bits)
         return slope
