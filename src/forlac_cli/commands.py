@@ -31,11 +31,12 @@ def _robot(given: Namespace) -> tuple["Profile", "Model"]:
 
 def _steering(given: Namespace) -> tuple["Command | None", Path | None]:
     """`--command` and `--plant`, which may also be given as a launch has them."""
+    from forlac_core.files import user_path
     from forlac_policy.steering import parse_command
 
     command = parse_command(given.pairs.pop("command", given.steering or ""))
     plant = given.pairs.pop("plant", given.plant)
-    return command, Path(plant).expanduser().resolve() if plant else None
+    return command, user_path(plant).resolve() if plant else None
 
 
 def _seeds(given: Namespace, default: int = 1) -> range:
@@ -144,8 +145,7 @@ def import_(given: Namespace) -> None:
     from forlac_lab.importing.command import import_policy
     from forlac_lab.importing.reading import NotAsked
 
-    config, out = given.config.expanduser(), given.out.expanduser()
-    weights = given.weights and given.weights.expanduser()
+    config, out, weights = given.config, given.out, given.weights
     options = {"overwrite": given.overwrite, "checked": not given.no_check}
     try:
         model = import_policy(

@@ -45,7 +45,9 @@ def _seed_count(text: str) -> int:
 
 def _path(text: str) -> Path:
     """A shell leaves the `~` of `--out=~/p.png` alone."""
-    return Path(os.path.expanduser(text))  # noqa: PTH111 - pathlib's raises for an unknown user
+    from forlac_core.files import user_path  # not before it is needed: `--help` should be quick
+
+    return user_path(text)
 
 
 def _pair(text: str) -> tuple[str, str]:

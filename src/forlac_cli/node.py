@@ -22,22 +22,23 @@ NODES = {
     "rviz": ("forlac_cli.viewers.rviz", "RvizNode"),
 }
 LAUNCHER = "FORLAC_LAUNCHER"  # set to its process id, so that no node outlives it
+_STOPS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 def catch_signals() -> list[int]:
     """A list that gains each request to stop."""
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOPS:
         signal.signal(number, lambda number, _: signals.append(number))
     return signals
 
 
 def _log_flags() -> list[str]:
     """rcl refuses to start where it cannot make its log file, as in a read-only home."""
-    from forlac_core.files import can_write
+    from forlac_core.files import can_write, user_path
 
     home = os.environ.get("ROS_HOME") or "~/.ros"
-    folder = Path(os.environ.get("ROS_LOG_DIR") or f"{home}/log").expanduser()
+    folder = user_path(os.environ.get("ROS_LOG_DIR") or f"{home}/log")
     return [] if can_write(folder) else ["--ros-args", "--disable-external-lib-logs"]
 
 
@@ -70,6 +71,10 @@ def main(name: str) -> int:
     except ForlacError as error:
         print(f"{name}: {error}", file=sys.stderr)
         return 1
+    finally:
+        # Python drops its handlers as it exits. `ros2 launch` repeats a Ctrl-C, and would kill us.
+        for number in _STOPS:
+            signal.signal(number, signal.SIG_IGN)
     return 0
 
 

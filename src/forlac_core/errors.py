@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_LISTED = 30
+
 
 class ForlacError(Exception):
     """Bad input or a missing part. The message names the cause."""
@@ -13,4 +15,5 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
     names = list(valid)
     if nearest := difflib.get_close_matches(name, names, n=1):
         return f"unknown {what} '{name}'; did you mean '{nearest[0]}'?"
-    return f"unknown {what} '{name}'; valid: {', '.join(names[:30])}"
+    more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
+    return f"unknown {what} '{name}'; valid: {', '.join(names[:_LISTED])}{more}"

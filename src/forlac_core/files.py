@@ -2,6 +2,7 @@
 
 import io
 import os
+import reprlib
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,24 +10,27 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer, ComposerError
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
 
 from forlac_core.errors import ForlacError
 
 MAX_BYTES = 250_000
 MAX_DEPTH = 20
-MAX_VALUES = 200_000
+MAX_VALUES = 200_000  # once aliases are expanded
+MAX_LIST = 2_000
 
 
-def _not_boolean(value: Any) -> Any:
+def not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number, not true or false")
     return value
 
 
-Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Number = Annotated[float, BeforeValidator(not_boolean), Field(allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 
@@ -38,6 +42,11 @@ class Schema(BaseModel):
 
 
 S = TypeVar("S", bound=Schema)
+
+
+def user_path(text: str | Path) -> Path:
+    """With `~` as the home folder. pathlib's own would raise on `~models`, which names no user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -66,6 +75,16 @@ def _constructor(tags: Tags) -> type[SafeConstructor]:
     return Constructor
 
 
+class _ShortLists(Composer):
+    """Stops at a list that is too long, and does not first spend seconds on reading all of it."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if index == MAX_LIST:
+            problem = f"a list may have at most {MAX_LIST:,} entries"
+            raise ComposerError(problem=problem, problem_mark=parent.start_mark)
+        return super().compose_node(parent, index)
+
+
 def read_yaml(path: Path, tags: Tags | None = None) -> dict[str, Any]:
     """The mapping in a YAML 1.2 file, where `1e-7` is a number and a repeated key an error.
 
@@ -74,14 +93,17 @@ def read_yaml(path: Path, tags: Tags | None = None) -> dict[str, Any]:
     yaml = YAML(typ="safe", pure=True)
     if tags:
         yaml.Constructor = _constructor(tags)
-    yaml.max_depth = MAX_DEPTH
+    yaml.Composer, yaml.max_depth = _ShortLists, MAX_DEPTH
     data = read_bytes(path, MAX_BYTES)
     try:
         content = yaml.load(data)
     except MarkedYAMLError as error:
         cause = (error.problem or error.context or "").split(" with value")[0]
         cause += "; the file has non-breaking spaces" * ("\xa0".encode() in data)
+        cause += "; indent with spaces, not tabs" * ("'\\t'" in cause)
         raise ForlacError(f"{path}: line {error.problem_mark.line + 1}: {cause}") from None
+    except ReaderError as error:
+        raise ForlacError(f"{path}: is not UTF-8 text, at byte {error.position}") from None
     except (YAMLError, ValueError, TypeError) as error:
         raise ForlacError(f"{path}: {str(error).splitlines()[0]}") from None
     if content is None:
@@ -112,6 +134,8 @@ def _check_values(path: Path, content: dict[str, Any]) -> None:
 
 
 _COMMA = "write decimals with a point, not a comma"
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 60  # what is wrong may be a whole file
 
 
 def _dotted(place: tuple[Any, ...]) -> str:
@@ -128,7 +152,7 @@ def explain(error: ValidationError) -> str:
     elif problem["type"] == "float_parsing" and "," in given:
         cause = f"{_COMMA} (got {given!r})"
     elif not isinstance(given, dict | list):
-        cause += f" (got {given!r})"
+        cause += f" (got {_SHORT.repr(given)})"
     return f"{_dotted(problem['loc'])}: {cause}" if problem["loc"] else cause
 
 

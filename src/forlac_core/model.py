@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import field_serializer
 
 from forlac_core.errors import ForlacError
-from forlac_core.files import Schema, read_yaml, validate
+from forlac_core.files import Schema, read_yaml, user_path, validate
 from forlac_core.folders import MANIFEST, checksum, read_part, write_parts
 from forlac_core.policies.description import Description
 from forlac_core.policies.short_form import Control, expand
@@ -123,7 +123,7 @@ class Model:
 
     def save(self, folder: Path | str) -> None:
         """Replace the folder's model as a whole. Reference models of another policy are dropped."""
-        folder, parts = Path(folder).expanduser(), {POLICY: self.policy, **self.external_data}
+        folder, parts = user_path(folder), {POLICY: self.policy, **self.external_data}
         check_writable(folder)
         content = self.manifest.model_dump(mode="json", exclude_none=True)
         if self.reference_models and self.manifest.checksums.get(POLICY) == checksum(self.policy):
@@ -145,7 +145,7 @@ def external_names(graph: bytes) -> list[str]:
 
 def check_writable(folder: Path) -> None:
     """Refuse the shipped models' folders, by whatever path they are reached."""
-    target, models = folder.expanduser().resolve(), shipped("models").resolve()
+    target, models = user_path(folder).resolve(), shipped("models").resolve()
     own = [models / profile.stem for profile in shipped("config", "robots").glob("*.yaml")]
     if target == models or any(map(target.is_relative_to, own)):
         raise ForlacError(f"{folder} belongs to the shipped models; give --out a folder of yours")
@@ -155,7 +155,7 @@ def check_writable(folder: Path) -> None:
 
 def find_model(profile: Profile, name: str | Path | None = None) -> Path:
     """The folder that `name` means, or the profile's own. It may not exist."""
-    given = Path(name or profile.model or profile.name).expanduser()
+    given = user_path(name or profile.model or profile.name)
     bundled = shipped("models", given.name)
     is_name = len(given.parts) == 1 and not (given / MANIFEST).is_file()
     return bundled if is_name and bundled.is_dir() else given

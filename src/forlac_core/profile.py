@@ -14,7 +14,7 @@ from forlac_core.bodies.joints import check_ranges, complete_joints
 from forlac_core.bodies.packages import names_a_package
 from forlac_core.bodies.schema import Body, ImuMounting, Joint, JointName, in_degrees
 from forlac_core.errors import ForlacError
-from forlac_core.files import NonNegative, Number, Positive, Schema, read_yaml, validate
+from forlac_core.files import NonNegative, Number, Positive, Schema, read_yaml, user_path, validate
 from forlac_core.policies.actions import K0
 from forlac_core.policies.amounts import Amounts, check_sizes
 from forlac_core.policies.description import Description
@@ -212,7 +212,7 @@ def _read(path: Path, bases_left: int) -> dict[str, Any]:
         if isinstance(body, dict) and isinstance(body.get(key), str):
             body.setdefault(other, None)  # this file takes the place of the base's
             if not body.setdefault("package", None) and not names_a_package(body[key]):
-                body[key] = str(path.parent.resolve() / Path(body[key]).expanduser())
+                body[key] = str(path.parent.resolve() / user_path(body[key]))
     if isinstance(content.get("model"), str) and (path.parent / content["model"]).is_dir():
         content["model"] = str(path.parent.resolve() / content["model"])
     if "base" not in content:

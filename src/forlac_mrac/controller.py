@@ -1,12 +1,12 @@
 """The joint controller: from a joint state and a reference to an effort, under one of the laws."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
+from forlac_core.files import user_path
 from forlac_core.parameters import Settings
 from forlac_core.profile import Profile
 from forlac_core.signals.imu import Imu
@@ -70,7 +70,7 @@ class Controller:
         if memory := self.settings["memory"]:
             if not self.estimator:
                 raise ForlacError(f"memory: needs a reference model; {self.why_no_estimator}")
-            recall(profile, self.estimator, Path(memory).expanduser())
+            recall(profile, self.estimator, user_path(memory))
         self._dither = Dither(n, self.settings["seed"])
         # Where the motors close the PD loop, `servo.command` goes out in the effort's place.
         self.servo = Servo(profile) if self.settings["command_form"] == "pd" else None

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
+from forlac_core.files import user_path
 from forlac_core.model import load_model
 from forlac_core.ros.description import publish_description
 from forlac_core.ros.messages import JointWriter, MotorWriter, doubles
@@ -103,7 +103,7 @@ class ControllerNode(RobotNode):
         settings = dict(self.settings.values)
         if settings["law"] == self.settings.declared["law"].default:
             del settings["law"]  # the controller takes the best that it can run
-        if settings["memory"] and not Path(settings["memory"]).expanduser().exists():
+        if settings["memory"] and not user_path(settings["memory"]).exists():
             self.log.warning(f"{settings.pop('memory')} does not exist yet; `save` writes it")
         self._controller = controller = Controller(self.profile, models, settings)
         controller.defers_update = True

@@ -4,10 +4,10 @@ import bisect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, create_model, field_validator, model_validator
+from pydantic import ValidationInfo, create_model, field_validator, model_validator
 
 from forlac_core.errors import ForlacError, unknown
 from forlac_core.files import NonNegative, Number, Schema, read_yaml, validate
@@ -15,7 +15,6 @@ from forlac_core.resources import find_config
 from forlac_sim.faults import FAULTS
 from forlac_sim.faults.kind import SWITCH
 
-MAX_EVENTS = 2_000
 NOMINAL = {kind: fault.amount.nominal for kind, fault in FAULTS.items()}
 _KEYS: dict[str, Any] = {
     fault.amount.key: ((bool if fault.amount is SWITCH else Number) | None, None)
@@ -87,7 +86,7 @@ class Event(_KindAndAmount):
 
 
 class _EventsFile(Schema):
-    events: Annotated[list[Event], Field(max_length=MAX_EVENTS)] | None = None
+    events: list[Event] | None = None
 
 
 def load_events(name: str | Path, joints: Sequence[str]) -> list[Event]:

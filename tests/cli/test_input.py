@@ -64,6 +64,8 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(
         (CLEAN.replace("damping", "friction"), r"events\[0\].kind: should be 'damping'"),
         (CLEAN[:-4], "line 2"),
         ("a:\xa01\nb: 2", "non-breaking spaces"),
+        (CLEAN.replace("  -", "\t-"), "line 2: .*indent with spaces, not tabs"),
+        ("events: [" + "1," * 120_000, "line 1: a list may have at most 2,000 entries"),
         ("- 1", "should hold keys and values"),
         ("#" * 250_001, "larger than the limit"),
         ("a: " + "[" * 5000, "depth"),
@@ -74,6 +76,17 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(
 def test_a_bad_file_gets_its_name_field_and_cause(cheetah, write, text, message):
     with pytest.raises(ForlacError, match=rf"file\.yaml: .*{message}"):
         load_events(write(text), cheetah.names)
+
+
+def test_a_file_in_an_old_encoding_is_named_as_such(cheetah, write):
+    with pytest.raises(ForlacError, match="is not UTF-8 text, at byte 4"):
+        load_events(write("# Größe\n" + CLEAN, encoding="latin-1"), cheetah.names)
+
+
+@pytest.mark.parametrize("option", ["--robot=", "--model=", "--events=", "--plant=", "memory:="])
+def test_a_tilde_that_names_no_user_is_part_of_the_path(capsys, option):
+    assert main(["evaluate", f"{option}~no-such-user/file.yaml"]) == 1
+    assert "~no-such-user/file.yaml: " in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -118,8 +118,9 @@ def test_a_urdf_starts_in_its_pose_on_the_ground(robot, torso):
             '<link name="world"/><link name="base"/><joint name="w" type="fixed">'
             '<parent link="world"/><child link="base"/></joint>',
         ),
+        URDF.replace('"leg">', '"leg" xmlns="http://www.ros.org">'),
     ],
-    ids=["mark", "CRLF", "relative", "three slashes", "find", "renamed", "world"],
+    ids=["mark", "CRLF", "relative", "three slashes", "find", "renamed", "world", "xmlns"],
 )
 def test_a_urdf_reads_the_same_however_it_is_written(robot, text):
     clean, other = Plant(robot()), Plant(robot(text))
@@ -182,6 +183,9 @@ def test_a_collada_mesh_has_its_unit_its_place_and_its_colour(robot, tmp_path):
         (URDF[:-20], "", "", "no valid XML"),
         (URDF.replace('effort="20"', 'effort="0"'), "", "", "hip.effort: leg.urdf gives none"),
         (URDF.replace('lower="-1"', 'lower="-1,5"'), "", "", "lower should be a number"),
+        (URDF.replace("0 0 -.2", "0 0 -0,2", 1), "", "", "joint knee: origin: xyz .* a point"),
+        ('<?xml version="1.0" encoding="GB2312"?>' + URDF, "", "", "no valid XML in UTF-8"),
+        ("", "", "", "odd.xml: is empty"),
         (URDF.replace("revolute", "prismatic", 1), "", "", "hip is a slide joint"),
         (URDF.replace("part.stl", "gone.stl"), "", "", "found no meshes/gone.stl of package leg"),
         (URDF.replace("collision", "visual"), "", "", "no <collision> shape"),
@@ -230,6 +234,12 @@ def test_an_mjcf_gives_its_actuated_joints_and_its_keyframe(robot):
     assert dict(zip(profile.names, profile.column("effort"), strict=True)) == {"knee": 7, "tail": 6}
     assert (Plant(profile).torso().z, Plant(profile).joints()[0][0]) == (0.3, -1.7)
     assert Plant(robot(ODD, "keyframe: false")).torso().z == 0.6
+
+
+@pytest.mark.parametrize("name", ["odd.XML", "odd.mjcf"])
+def test_an_mjcf_and_what_it_includes_load_under_any_suffix(robot, tmp_path, name):
+    (tmp_path / name).write_text('<mujoco><include file="odd.xml"/></mujoco>')
+    assert Plant(robot(ODD, file=name)).torso() == Plant(robot(ODD)).torso()
 
 
 def test_a_joint_with_an_odd_name_keeps_it_on_the_topics(robot, tmp_path):

@@ -175,6 +175,13 @@ def test_however_a_run_ends_it_leaves_no_orphan(rig, victim, number, status):
     assert "Traceback" not in launcher.output
 
 
+def test_a_node_ends_well_however_often_ctrl_c_is_repeated(rig):
+    node = rig.start("policy")
+    rig.get("policy", "seed")
+    wait_for(lambda: node.send_signal(signal.SIGINT) or node.poll() is not None)
+    assert node.returncode == 0, node.output
+
+
 def test_a_run_ends_at_its_duration(rig):
     launcher = rig.forlac("run", "sim", "duration:=2", "speed:=0")
     assert launcher.wait(60) == 0

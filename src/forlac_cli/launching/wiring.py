@@ -22,6 +22,7 @@ from forlac_cli.launching.parameter_files import (
 from forlac_cli.node import LAUNCHER
 from forlac_core.errors import ForlacError, unknown
 from forlac_core.extras import require
+from forlac_core.files import user_path
 from forlac_core.model import load_model
 from forlac_core.parameters import NETWORK, ROBOT, Parameter, Settings
 from forlac_core.profile import Profile, load_profile
@@ -110,7 +111,7 @@ def plan(mode: Mode, given: Mapping[str, str], inherited: Sequence[str] = ()) ->
 
     flags = [*inherited]
     if own["params_file"]:
-        flags += [FLAG, str(Path(own["params_file"]).expanduser())]
+        flags += [FLAG, str(user_path(own["params_file"]))]
     source = ", ".join(map(str, files_in(flags))) or "the including launch file"
     found = (
         read_overrides(names, flags + remaps) if flags else {n: Overrides({}, []) for n in names}
@@ -190,7 +191,7 @@ def _check(nodes: Mapping[str, Settings], profile: Profile, source: str) -> None
     folders = {settings["model"] for settings in nodes.values() if "model" in settings.declared}
     if len({load_model(profile, folder).policy for folder in folders}) > 1:
         raise ForlacError(f"{source}: model: should be the same for every node")
-    if "recorder" in nodes and Path(folder := nodes["recorder"]["folder"]).expanduser().exists():
+    if "recorder" in nodes and user_path(folder := nodes["recorder"]["folder"]).exists():
         raise ForlacError(f"record: {folder} exists already; record into a new folder")
 
 

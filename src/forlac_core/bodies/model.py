@@ -193,7 +193,8 @@ def _most_torque(model: mujoco.MjModel, actuator: int) -> float:
 
 
 def _from_mjcf(path: Path, visual: bool) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec.from_file(str(path.absolute()))
+    name = f"{path.absolute()}.xml"  # MuJoCo goes by the suffix, and knows no .mjcf or .XML
+    spec = mujoco.MjSpec.from_file(name, include={name: path.read_bytes()})
     for sensor in spec.sensors:  # forlac has its own
         spec.delete(sensor)
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}

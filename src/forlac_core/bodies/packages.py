@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from forlac_core.bodies.schema import Body
 from forlac_core.errors import ForlacError
 from forlac_core.extras import install_advice
+from forlac_core.files import user_path
 
 _IN_PACKAGE = re.compile(r"(?:(?:package|model)://+([^/]+)|(?:file://)?\$\(find (\S+)\))/+(.+)")
 
@@ -29,7 +30,7 @@ def find_file(name: str, named_in: Path | None = None) -> Path:
     name = name.strip().replace("\\", "/")
     if address := _IN_PACKAGE.fullmatch(name):
         return _in_package(address[1] or address[2], unquote(address[3]), named_in)
-    path = Path(unquote(name[7:]) if name.startswith("file://") else name).expanduser()
+    path = user_path(unquote(name[7:]) if name.startswith("file://") else name)
     return named_in.parent / path if named_in else path
 
 

@@ -16,6 +16,8 @@ from forlac_core.errors import ForlacError, unknown
 from forlac_core.files import read_bytes
 
 MAX_BYTES = 50_000_000
+_NUMERIC = {"xyz", "rpy", "value", "size", "radius", "length", "scale", "damping", "friction"}
+_NUMERIC |= {"ixx", "ixy", "ixz", "iyy", "iyz", "izz"}
 
 
 class FileJoint(NamedTuple):
@@ -32,12 +34,16 @@ def read_urdf(path: Path, fixed: Collection[str] = ()) -> Element | None:
     content = read_bytes(path, MAX_BYTES).lstrip()  # XML allows no blank line before `<?xml`
     try:
         robot = ElementTree.fromstring(content)
-    except ElementTree.ParseError as error:
-        if b"<robot" not in content:
+    except (ElementTree.ParseError, ValueError, LookupError) as error:  # the last two: encodings
+        if b"<mujoco" in content and b"<robot" not in content:
             return None  # MuJoCo's parser is more lenient, and has its own messages
-        raise ForlacError(f"{path}: is no valid XML: {error}") from None
-    if robot.tag != "robot":
+        cause = f"is no valid XML in UTF-8: {error}" if content else "is empty"
+        raise ForlacError(f"{path}: {cause}") from None
+    own_namespace, _, kind = robot.tag.rpartition("}")
+    if kind != "robot":
         return None
+    for element in robot.iter():  # ROS's parser ignores an `xmlns` too
+        element.tag = element.tag.removeprefix(own_namespace + "}")
     if any("xacro" in element.tag for element in robot.iter()):
         raise ForlacError(f"{path}: is a xacro file; make a URDF of it: xacro FILE -o robot.urdf")
     joints = {joint.get("name", ""): joint for joint in robot.findall("joint")}
@@ -86,8 +92,7 @@ def _number(joint: Element, place: str, default: float, path: Path) -> float:
     try:
         return float(text)
     except ValueError:
-        cause = f"{key} should be a number (got {text!r})"
-        raise ForlacError(f"{path}: joint {joint.get('name')}: {tag}: {cause}") from None
+        raise _no_number(joint, tag, key, text, path) from None
 
 
 def for_mujoco(robot: Element, path: Path, visual: bool) -> tuple[str, dict[str, bytes]]:
@@ -112,7 +117,26 @@ def for_mujoco(robot: Element, path: Path, visual: bool) -> tuple[str, dict[str,
                 shapes = meshes.loadable(link.findall("visual"))
         shapes = shapes or meshes.loadable(link.findall("collision"))
         link[:] = [*link.findall("inertial"), *shapes]
+    _check_numbers(robot, path)
     return ElementTree.tostring(robot, "unicode"), meshes.converted
+
+
+def _check_numbers(robot: Element, path: Path) -> None:
+    """MuJoCo would name a line of the rewritten text, which is not the line in the user's file."""
+    for part in [*robot.findall("link"), *robot.findall("joint")]:
+        for element in part.iter():
+            for key in element.attrib.keys() & _NUMERIC:
+                text = element.attrib[key]
+                try:
+                    [float(word) for word in text.split()]
+                except ValueError:
+                    raise _no_number(part, element.tag, key, text, path) from None
+
+
+def _no_number(part: Element, tag: str, key: str, text: object, path: Path) -> ForlacError:
+    hint = "; write decimals with a point, and no commas" * ("," in str(text))
+    cause = f"{key} should be a number (got {text!r}){hint}"
+    return ForlacError(f"{path}: {part.tag} {part.get('name')}: {tag}: {cause}")
 
 
 class _Meshes:

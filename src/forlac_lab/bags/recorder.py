@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Mapping
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, cast
 
 from mcap.data_stream import RecordBuilder
@@ -22,6 +21,7 @@ from rosbags.rosbag2.storage_mcap import McapWriter
 from rosbags.typesys import Stores, get_typestore
 
 from forlac_core.errors import ForlacError
+from forlac_core.files import user_path
 from forlac_core.ros.description import LATCHED
 from forlac_core.ros.node import RobotNode
 from forlac_lab.bags.parameters import RECORDER
@@ -52,7 +52,7 @@ class RecorderNode(RobotNode):
         super().__init__("recorder", RECORDER)
         if not self.settings["folder"]:
             raise ForlacError("folder: name a new folder for the bag")
-        folder = Path(self.settings["folder"]).expanduser()
+        folder = user_path(self.settings["folder"])
         try:
             self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
             self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)

@@ -1,14 +1,13 @@
 """`forlac diagnose`: from bags to a report."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from forlac_core.errors import ForlacError
-from forlac_core.files import write_atomic
+from forlac_core.files import user_path, write_atomic
 from forlac_core.profile import Profile
 from forlac_lab.diagnosis.alignment import aligned
 from forlac_lab.diagnosis.judging import Diagnosis, Judge
@@ -93,7 +92,7 @@ def diagnose(
     topics = {name: topic for name, _, topic in (pair.partition(":=") for pair in pairs)} | {
         **topics
     }
-    bags = [Path(os.path.expanduser(word)) for word in words if word not in pairs]  # noqa: PTH111
+    bags = [user_path(word) for word in words if word not in pairs]
     if not bags:
         raise ForlacError("name a bag")
     for bag in bags:

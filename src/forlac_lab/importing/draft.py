@@ -9,12 +9,12 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from forlac_core.errors import ForlacError
-from forlac_core.files import Schema, validate
+from forlac_core.files import Schema, not_boolean, validate
 from forlac_core.profile import Profile
 from forlac_lab.importing.graph import Graph
 
 UNBOUNDED = 1e9  # stands for a clip at infinity, since a description holds finite numbers
-Index = Annotated[int, Field(ge=0, strict=True)]
+Index = Annotated[int, BeforeValidator(not_boolean), Field(ge=0)]
 
 
 def _finite(bound: Any) -> Any:

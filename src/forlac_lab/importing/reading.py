@@ -105,6 +105,8 @@ def _recognised(config: Path, robot: Profile) -> tuple[Format, Source]:
     if config.is_dir():
         raise ForlacError(f"{config}: is a folder; name the trainer's config in it{_near(config)}")
     content = read_bytes(config, MAX_FILE_BYTES)
+    if not content.strip():
+        raise ForlacError(f"{config}: is empty")
     kind = kind_of(config, content)
     settings: dict[str, Any] = {}
     if kind == "onnx":

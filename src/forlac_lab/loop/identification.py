@@ -9,6 +9,7 @@ import torch
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
+from forlac_core.files import user_path
 from forlac_core.model import MANIFEST, POLICY, REFERENCE_MODELS, Model, check_writable, load_model
 from forlac_core.profile import Profile, load_profile
 from forlac_lab.loop.closed_loop import ClosedLoop
@@ -26,7 +27,7 @@ def choose(
     """The profile, the model to identify, and the folder to write. No policy is ever replaced:
     if `out` holds a model, it is that one which gets the reference models.
     """
-    profile, out = load_profile(robot), out and out.expanduser()
+    profile, out = load_profile(robot), out and user_path(out)
     held = out if out and (out / MANIFEST).is_file() else None
     model = load_model(profile, name or held, reference_models=False)
     out = out or model.folder

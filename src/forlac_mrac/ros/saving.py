@@ -5,7 +5,7 @@ from pathlib import Path
 
 from std_srvs.srv import Trigger
 
-from forlac_core.files import can_write, write_atomic
+from forlac_core.files import can_write, user_path, write_atomic
 from forlac_core.ros.node import RobotNode
 from forlac_mrac.estimator.memory import remember
 from forlac_mrac.health import Health, Verdict
@@ -21,14 +21,14 @@ class Saving:
 
     def _save(self, response: Trigger.Response, healthy: bool) -> Trigger.Response:
         controller, path = self._supervisor.controller, Path(self._node.settings["memory"])
-        if refusal := self._refusal(path.expanduser(), healthy):
+        if refusal := self._refusal(user_path(path), healthy):
             response.success, response.message = False, refusal
             return response
         estimator = controller.estimator
         assert estimator
         if healthy:
             estimator.baseline = estimator.filter.w
-        self._writer.submit(self._write, path.expanduser(), remember(controller.profile, estimator))
+        self._writer.submit(self._write, user_path(path), remember(controller.profile, estimator))
         response.success, response.message = True, f"saving to {path}"
         return response
 

@@ -72,6 +72,11 @@ def test_what_does_not_match_is_named(tmp_path, changes, message):
         read(rl_sar(tmp_path, **changes))
 
 
+def test_whole_numbers_in_quotes_read_as_numbers(tmp_path):
+    quoted = read(rl_sar(tmp_path / "quoted", joint_mapping=[str(motor) for motor in BY_PART]))
+    assert quoted.description == read(rl_sar(tmp_path)).description
+
+
 def deploy(folder, observations, size, metadata=None):
     action = {"scale": [0.25] * 12, "offset": POSE.tolist(), "clip": [[-1, 1]] * 12}
     ranges = {"lin_vel_x": [-0.5, 1], "lin_vel_y": [-0.3, 0.3], "ang_vel_z": [-0.2, 0.2]}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from forlac_core.files import user_path
 from forlac_core.model import POLICY
 from forlac_lab.importing.draft import Draft, Source
 
@@ -15,7 +16,7 @@ def recognises(content: Mapping[str, Any]) -> bool:
 
 
 def weights(source: Source) -> list[Path]:
-    return [source.path.parent / Path(str(source.content.get("weights", POLICY))).expanduser()]
+    return [source.path.parent / user_path(str(source.content.get("weights", POLICY)))]
 
 
 def read(source: Source) -> Draft:
