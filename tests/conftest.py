@@ -5,8 +5,8 @@ import pytest
 
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
+from forlac_lab.compiling import compile_for
 from forlac_mrac.reference.fitted import FittedModels
-from forlac_mrac.warm_up import warm_up
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None)
 hypothesis.settings.load_profile("quick")
@@ -28,10 +28,10 @@ def models(model):
 
 
 @pytest.fixture(scope="session")
-def compiled(cheetah, models):
+def compiled(cheetah, model):
     """Fills numba's cache, so that no node spends a test's patience compiling."""
-    for reference in ("body", "learned"):
-        warm_up(cheetah, models, {"reference_model": reference})
+    for reference in ("auto", "body"):
+        compile_for(cheetah, model, reference)
 
 
 @pytest.fixture(scope="session")

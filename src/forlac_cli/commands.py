@@ -55,6 +55,12 @@ def demo(given: Namespace) -> int:
     return demo(given.out)
 
 
+def compile(given: Namespace) -> None:
+    from forlac_lab.compiling import compile_for
+
+    compile_for(*_robot(given))
+
+
 def run(given: Namespace) -> int:
     from forlac_cli.launching.run import run
 

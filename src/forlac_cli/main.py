@@ -87,6 +87,8 @@ def parser() -> argparse.ArgumentParser:
         "--out", type=_path, default=Path("out/demo"), help="the folder for the picture and the bag"
     )
 
+    command("compile", "Compile now what a robot's first start would.", "robot", "model")
+
     add = command("run", "Start the nodes, with no ROS install.")
     add("mode", choices=("sim", "hardware"))
     add("pairs", nargs="*", type=_pair, metavar="NAME:=VALUE", help="launch arguments")

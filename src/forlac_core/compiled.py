@@ -1,8 +1,13 @@
 """numba's `njit`, with a cache that never goes stale. Import it from here, not from numba."""
 
+import fcntl
+import functools
+import logging
 import os
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +15,8 @@ from forlac_core import fingerprint
 from forlac_core.files import can_write
 
 __all__ = ["njit"]
+
+_NOTICEABLE = 1.0  # s of compiling, after which the user is told
 
 
 def _private_cache() -> str:
@@ -45,14 +52,47 @@ class _Cache(FunctionCache):
         arguments = tuple(map(fingerprint.of_type, getattr(signature, "args", signature)))
         return arguments, codegen.magic_tuple(), fingerprint.of_function(self._py_func)
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        found = super().load_overload(signature, context)
+        if found is None and time.monotonic() > _first_miss() + _NOTICEABLE:
+            _tell_once()
+        return found
+
+
+_first_miss = functools.cache(time.monotonic)
+
+
+@functools.cache
+def _tell_once() -> None:
+    logging.getLogger("forlac").warning(
+        "forlac: compiling for this machine, which takes 10 to 30 s. Later starts skip this"
+    )
+
+
+def _one_at_a_time(compile_: Callable[[Any], Any], lock: Path) -> Callable[[Any], Any]:
+    """A process waits for another that is compiling this function, and then loads the result.
+
+    Otherwise both would do the work, and each could overwrite the other's entry in the cache.
+    """
+
+    def compile_in_turn(signature: Any) -> Any:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        with os.fdopen(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o644)) as file:  # may be root's
+            fcntl.flock(file, fcntl.LOCK_EX)
+            return compile_(signature)
+
+    return compile_in_turn
+
 
 def njit(function: Any = None, *, cache: bool = False, **options: Any) -> Any:
     """Use as `@njit(cache=True)` or as `njit(function)`. The options are numba's."""
 
     def decorate(plain: Any) -> Any:
-        compiled = numba.njit(plain, **options)
+        compiled = numba.njit(plain, no_cfunc_wrapper=True, **options)
         if cache:
             compiled._cache = _Cache(plain)
+            lock = Path(compiled._cache.cache_path, f"{plain.__module__}.{plain.__name__}.lock")
+            compiled.compile = _one_at_a_time(compiled.compile, lock)
         return compiled
 
     return decorate(function) if function else decorate

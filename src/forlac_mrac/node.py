@@ -1,6 +1,5 @@
 """The `controller` node: joint_states and joint_references in, joint_commands out."""
 
-import threading
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -32,8 +31,6 @@ from forlac_mrac.supervision.supervisor import State, Supervisor
 from forlac_mrac.warm_up import warm_up
 
 _WATCH = 0.025  # s between looks at the inputs' age
-_SLOW_START = 2.0  # s; by then the other nodes may warn that this one is missing
-_COMPILING = "compiling the laws; only the first start does, for up to a minute"
 
 
 class ControllerNode(RobotNode):
@@ -112,10 +109,7 @@ class ControllerNode(RobotNode):
         if (law := controller.settings["law"]) != self.settings["law"]:
             self.log.warning(f"nothing adapts, under the law {law}: {controller.why_no_estimator}")
             self.set_parameters([Parameter("law", value=law)])
-        notice = threading.Timer(_SLOW_START, self.log.info, [_COMPILING])
-        notice.start()
         warm_up(self.profile, models, settings)
-        notice.cancel()
         return controller
 
     def _on_state(self, message: JointState, info: Mapping[str, Any]) -> None:

@@ -38,3 +38,11 @@ def warm_up(profile: Profile, models: FittedModels | None, like: Mapping[str, ob
         estimator.model.explain(estimator.windows)
         estimator.filter.learn(estimator.windows)
     Health(spare).texts()
+
+
+def warm_up_filter(
+    profile: Profile, models: FittedModels | None, settings: Mapping[str, object]
+) -> None:
+    """Only the part of `warm_up` that takes longest to compile."""
+    if estimator := Controller(profile, models, settings).estimator:
+        estimator.filter.learn(estimator.windows)

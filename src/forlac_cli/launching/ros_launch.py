@@ -103,6 +103,7 @@ def _actions(context: LaunchContext, mode: Mode, outer: Mapping[str, Any]) -> li
     given = _take_arguments(context, mode, outer)
     _keep_apart(context, mode, given)
     launch = plan(mode, given, _inherited_flags(context))
+    launch.compile()
     exits = _Exits()
     nodes = [
         Node(

@@ -23,6 +23,7 @@ def run(mode: Mode, arguments: Mapping[str, str]) -> int:
     launch = plan(mode, arguments)
     for note in launch.notes:
         _print_status(note)
+    launch.compile()
     environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **os.environ}
     environment |= launch.environment
     signals = catch_signals()

@@ -1,11 +1,12 @@
 """Which nodes a launch starts, and with what. `forlac run` and the launch files both use this."""
 
 import atexit
+import functools
 import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -26,6 +27,7 @@ from forlac_core.files import user_path
 from forlac_core.model import load_model
 from forlac_core.parameters import NETWORK, ROBOT, Parameter, Settings
 from forlac_core.profile import Profile, load_profile
+from forlac_lab.compiling import compile_for
 from forlac_sim.events import load_events
 from forlac_unitree.parameters import check_interface, robot_of
 
@@ -80,6 +82,7 @@ class Plan(NamedTuple):
     timeout: float  # s on the wall clock, or 0
     environment: dict[str, str]
     notes: list[str]  # for the user, before anything starts
+    compile: Callable[[], None]  # call it next, so that no node waits for a compiling controller
 
 
 def _core_nodes(mode: Mode) -> list[str]:
@@ -170,7 +173,10 @@ def plan(mode: Mode, given: Mapping[str, str], inherited: Sequence[str] = ()) ->
     ]
     # The loop's arrays are small: a pool of BLAS threads only costs start-up time.
     environment = {LAUNCHER: str(os.getpid()), "OPENBLAS_NUM_THREADS": "1"}
-    return Plan(processes, own.values.get("duration", 0.0), environment, [*dict.fromkeys(notes)])
+    controller, timeout = nodes["controller"], own.values.get("duration", 0.0)
+    model = load_model(profile, controller["model"])
+    compile_ = functools.partial(compile_for, profile, model, controller["reference_model"])
+    return Plan(processes, timeout, environment, [*dict.fromkeys(notes)], compile_)
 
 
 def _check(nodes: Mapping[str, Settings], profile: Profile, source: str) -> None:

@@ -11,7 +11,7 @@ from forlac_core.signals.imu import Imu
 from forlac_core.signals.torso import Torso
 from forlac_mrac.checks.encoders import Encoders
 from forlac_mrac.estimator.quantities import DAMPING, DRY_FRICTION
-from forlac_mrac.estimator.windows import Form, Windows
+from forlac_mrac.estimator.windows import MOTION, Form, Windows
 from forlac_mrac.reference.base import Jump, ReferenceModel
 from forlac_mrac.reference.body import unknowns
 from forlac_mrac.reference.body.contacts import write_looseness
@@ -52,6 +52,7 @@ class BodyReference(ReferenceModel):
         self._lagging = encoders.joints["lagging"]
         self._noises, self._sensitivities = np.zeros(n, NOISE), np.zeros((n + 6, m))
         self._noises["roughness"] = 0.15
+        self._motion = np.zeros(n, MOTION)  # of the last window that was explained
         self._feet, links = np.zeros(len(skeleton.feet), FOOT), skeleton.links[skeleton.feet]
         self._feet["body"], self._feet["row"] = links["body"], links["row"]
         self._feet["flat"] = skeleton.flat

@@ -219,7 +219,8 @@ def write_looseness(
     for i in range(n, m):
         loose[i, i] += (robot["held"] > 0) * (ANY_FORCE * weight) ** 2
 
-    total[:] = loose
     for i in range(m):
+        for k in range(m):  # `total[:] = loose` takes seconds to compile
+            total[i, k] = loose[i, k]
         total[i, i] += level[i] * equations[i]["spread"] ** 2
     _split_errors(noisy, total, residuals[0], equations)

@@ -56,7 +56,8 @@ def _inertia_of(part: np.void, nominal: Array, place: Vector, frame: Array, out:
     """Of one unit of this part, as in MuJoCo's `cinert`."""
     along = _axis(frame, part["axis"])
     if part["kind"] == LINK_MASS:
-        out[:] = nominal
+        for k in range(10):  # `out[:] = nominal` takes seconds to compile
+            out[k] = nominal[k]
     elif part["kind"] == POINT_MASS:
         point_mass(place, out)
     elif part["kind"] == MASS_MOMENT:  # ½ kg a metre ahead, less ½ kg a metre behind

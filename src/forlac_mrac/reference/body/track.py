@@ -96,7 +96,7 @@ def _mean(samples: Array, count: int, shape: Shape, gravity: float, out: np.ndar
             jerk[k] += 2 * (falling - rising) / (end - start) * now[k]
             if not math.isnan(later[k]):
                 varied[k] = max(varied[k], (now[k] - later[k]) ** 2)
-        later[:] = now
+            later[k] = now[k]
         if old[_TIME] <= start:
             _doubt(torso, longest, varied, gravity)
             return np.isfinite(acceleration).all() and 0.8 < dot(vector(up), vector(up)) < 1.2
