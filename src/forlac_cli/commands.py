@@ -219,6 +219,7 @@ def reproduce(given: Namespace) -> None:
             "seeds": _seeds(given, default=20),
             "steps": given.steps,
             "deployment": given.deployment,
+            "quick": given.quick,
             "workers": _workers(given),
         }
     study = importlib.import_module(f"forlac_lab.studies.{given.name.replace('-', '_')}")

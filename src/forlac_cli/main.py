@@ -157,6 +157,7 @@ def parser() -> argparse.ArgumentParser:
     add = command("cheetah", "SAC and MRAC on the cheetah.", "out", "seeds", under=studies)
     add("--steps", type=_steps, default=1_000_000, help="of training (default: 1e6)")
     add("--deployment", type=_steps, default=1_000_000, help="steps after it (default: 1e6)")
+    add("--quick", action="store_true", help="train with fewer updates, and only over K0")
 
     add = command("plot", "Draw a recorded run.")
     add("bag", type=_path)

@@ -50,6 +50,7 @@ CONTROLLER = (
         _per_joint(f"gradient.clamp.{column}", 0.3, f"How far the {column} gain may leave K0", u, 1)
         for column, u in zip(COLUMNS, _UNITS, strict=True)
     ),
+    Parameter("gradient.as_printed", False, "Pair ωₖ with eₖ as the paper does, not with eₖ₊₁"),
     Parameter("gradient.normalisation", 0.0, "Divide each step by 1 + this·ωᵀω", "1", (0, 10)),
     Parameter("gradient.projection", 0.0, "Keep the gains this near to K0; 0 is off", "1", (0, 2)),
     Parameter("gradient.dead_zone", 0.0, "Do not adapt on errors up to this", "rad/s", (0, 10)),

@@ -31,18 +31,22 @@ def test_error_weights_solve_the_lyapunov_equation():
     assert error_weights(a, b) == pytest.approx(b @ solve_discrete_lyapunov(a.T, np.eye(2)))
 
 
-def test_gradient_is_the_papers_law(cheetah, models):
-    override = {"joints.ffoot.gradient.clamp.velocity": 1e-4}
+@pytest.mark.parametrize("as_printed", [False, True])
+def test_gradient_is_the_papers_law(cheetah, models, as_printed):
+    override = {"joints.ffoot.gradient.clamp.velocity": 1e-4, "gradient.as_printed": as_printed}
     controller = Controller(cheetah, models, {"law": "gradient", **override})
     clamp = np.array([0.3] * 5 + [1e-4])
     b, a = models.linear[:, :, 0], models.linear[:, :, 1:]
     p = np.array([solve_discrete_lyapunov(m.T, np.eye(2)) for m in a])
     rng, gain, last = np.random.default_rng(0), np.zeros(6), None
+    error = np.zeros((6, 2))
     for tick in range(50):
         r, state = rng.normal(0, 0.5, 6), rng.normal(0, [0.3, 5], (6, 2))
         if last:
+            earlier = error
             error = state - np.einsum("jik,jk->ji", a, last[1]) - b * last[0][:, None]
-            step = 1e-7 * last[1][:, 1] * np.einsum("ji,jik,jk->j", b, p, error)
+            paired = earlier if as_printed else error
+            step = 1e-7 * last[1][:, 1] * np.einsum("ji,jik,jk->j", b, p, paired)
             gain = np.clip(gain - step, -clamp, clamp)
         last, controller.reference = (r, state), r
         controller.tick(tick * TICK, state[:, 0].copy(), state[:, 1].copy())

@@ -17,7 +17,7 @@ from forlac_core.model import Model, load_model
 from forlac_core.profile import Profile, load_profile
 from forlac_lab.loop.identification import from_simulation
 from forlac_lab.studies import rounded, save
-from forlac_lab.studies.deployment import deploy
+from forlac_lab.studies.deployment import EPISODE, deploy
 from forlac_lab.studies.intervals import interval
 from forlac_lab.training.curves import METRICS
 from forlac_lab.training.run import Job, recipe_for, train
@@ -28,11 +28,12 @@ from forlac_mrac.reference.fitting import fit_linear
 from forlac_policy.sac.recipe import Recipe
 
 PROFILES = {"torque": "cheetah-paper-torque", "k0": "cheetah-paper"}
-EPISODE, EPISODE_SECONDS = 1000, 10
+EPISODE_SECONDS = 10
 NOMINAL_SHARE = 0.2  # of the deployment
-TUNED_GAMMA = 1e-4
-SAC, K0, MRAC, TUNED, KALMAN = "SAC", "SAC-K0", "SAC-MRAC", "SAC-MRAC at 1e-4", "SAC-kalman"
-LAWS = SAC, K0, MRAC, TUNED, KALMAN
+SAC, K0, PRINTED, MRAC, KALMAN = "SAC", "SAC-K0", "SAC-MRAC as printed", "SAC-MRAC", "SAC-kalman"
+LAWS = SAC, K0, PRINTED, MRAC, KALMAN
+# Changes to the profile's own recipe, for an eighth of the cost of the paper's.
+QUICK = {"update_every": "8", "robots": "20", "privileged": "false"}
 RECOVERED = 0.9  # of the nominal return
 ARRIVED = 0.8  # of the final gain
 IDENTIFICATION = (1500.0, 20_000)  # simulated seconds, and updates
@@ -46,10 +47,12 @@ def run(
     workers: Workers,
     recipe: Recipe | None = None,
     identification: tuple[float, int] = IDENTIFICATION,
+    quick: bool = False,
 ) -> dict[str, Any]:
     """Whatever `out` holds of an earlier call with the same settings is not done again."""
-    profiles = {kind: load_profile(name) for kind, name in PROFILES.items()}
-    recipe = recipe or recipe_for(profiles["k0"], "paper", {})
+    profiles = {kind: load_profile(PROFILES[kind]) for kind in (["k0"] if quick else PROFILES)}
+    preset, changes = ("default", QUICK) if quick else ("paper", {})
+    recipe = recipe or recipe_for(profiles["k0"], preset, changes)
     jobs = {
         out / kind / f"seed-{seed}": Job(
             profile=profile, recipe=recipe, steps=steps, seed=seed, sampled=True
@@ -61,7 +64,7 @@ def run(
 
     episodes = max(deployment // EPISODE, 2)
     before = max(round(NOMINAL_SHARE * episodes), 1)
-    files = {folder: folder / f"deployment-{episodes}.npz" for folder in jobs}
+    files = {folder: folder / f"deployed-{episodes}.npz" for folder in jobs}
     todo = [folder for folder in jobs if not files[folder].exists()]
     split = before, episodes - before
     tasks = [
@@ -103,8 +106,8 @@ def _deploy_all(
     fitted = dataclasses.replace(fitted, linear=fit_linear(log, profile.period))
     model = model.identified(profile, fitted.to_bytes(), {})
     laws: dict[str, tuple[dict[str, object], int]] = {
+        PRINTED: ({"law": "gradient", "gradient.as_printed": True}, INNER),
         MRAC: ({"law": "gradient"}, INNER),
-        TUNED: ({"law": "gradient", "gradient.gamma.velocity": TUNED_GAMMA}, INNER),
         KALMAN: ({"law": "kalman"}, OUTER),
     }
     for name, (settings, side) in laws.items():
@@ -116,7 +119,7 @@ def _deploy_all(
 def _numbers(results: Arrays, before: int) -> dict[str, Any]:
     """Lists have one entry a seed; the gains' one a joint, as the median over seeds."""
     laws = {}
-    for name in LAWS:
+    for name in filter(results.__contains__, LAWS):
         nominal = results[SAC if name == SAC else K0][:, :before].mean(1)
         kept = results[name][:, before:] / nominal[:, None]
         tenth = max(kept.shape[1] // 10, 1)
@@ -130,6 +133,8 @@ def _numbers(results: Arrays, before: int) -> dict[str, Any]:
             gains = results[f"gain {name}"][:, before:]
             final = gains[:, -tenth:].mean(1)
             arrived = np.abs(gains.mean(2)) >= ARRIVED * np.abs(final.mean(1))[:, None]
+            healthy = results[f"gain {name}"][:, before - 1].mean(1)
+            laws[name]["healthy_velocity_gain"] = rounded(healthy, 2)
             laws[name]["final_velocity_gain"] = rounded(np.median(final, 0), 2)
             laws[name]["gain_seconds"] = ((arrived.argmax(1) + 1) * EPISODE_SECONDS).tolist()
     return laws

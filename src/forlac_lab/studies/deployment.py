@@ -8,11 +8,14 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.model import Model
 from forlac_core.profile import Profile
-from forlac_lab.env import LocomotionEnv
 from forlac_mrac.controller import Controller
 from forlac_mrac.reference.fitted import FittedModels
 from forlac_policy.policy import Policy
 from forlac_sim.events import Event
+from forlac_sim.plant import Plant
+
+EPISODE = 1000  # steps, each one tick of the controller
+FULL_SPEED = 10.0  # m/s, from which a step earns 1
 
 
 class Deployment(NamedTuple):
@@ -29,31 +32,44 @@ def deploy(
     after: int,
     log: list[Array] | None = None,
 ) -> Deployment:
-    """Run `before` healthy episodes and `after` with half the damping.
+    """Run `before` healthy episodes of `cheetah-paper`, and `after` with half the damping.
 
-    As in the paper, `gradient` starts at the change. `log` gets the healthy episodes, as runs for
-    `forlac_mrac.reference.fitting`; that needs a profile with one tick a step.
+    As in the authors' code, `gradient` starts again from K0 at the change. `log` gets the healthy
+    episodes, as runs for `fit_linear`.
     """
     law, profile = settings["law"], profile.with_policy(model.description)
     models = None if law == "fixed" else FittedModels.of(model)
-    first = {**settings, "law": "fixed" if law == "gradient" else law}
-    controller = Controller(profile, models, first)
-    env, policy = LocomotionEnv(profile, controller), Policy(profile, model, seed)
-    env.reset(seed=seed)
-    returns, gains = np.zeros(before + after), []
+    estimating = {"reference_model": "learned" if law == "kalman" else "none"}
+    controller = Controller(profile, models, {**estimating, **settings})
+    plant, policy, rng = Plant(profile), Policy(profile, model, seed), np.random.default_rng(seed)
+    returns, gains = [], []
     for episode in range(before + after):
         changed = episode >= before
-        observation, _ = env.reset(options={"events": [Event.of("damping", 0.5)] * changed})
-        if episode == before:
-            controller.configure(settings)
-        rows, over = [], False
-        while not over:
-            sample = (env.plant.time,), *env.loop.joints
-            observation, reward, fell, ended, _ = env.step(policy.action(observation))
-            returns[episode], over = returns[episode] + reward, fell or ended
-            if log is not None and not changed:
-                rows.append(np.concatenate((*sample, controller.command, controller.reference)))
-        if log is not None and rows:
-            log.append(np.array(rows))
+        if episode == before and law == "gradient":
+            controller.forget()
+        plant.start(rng, [Event.of("damping", 0.5)] * changed, supported=False)
+        returns.append(_run_episode(plant, policy, controller, None if changed else log))
         gains.append(controller.gains.copy())
-    return Deployment(returns, np.array(gains))
+    return Deployment(np.array(returns), np.array(gains))
+
+
+def _run_episode(
+    plant: Plant, policy: Policy, controller: Controller, log: list[Array] | None
+) -> float:
+    """The return that `LocomotionEnv` would give, in a third of its time."""
+    controller.interrupt()
+    policy.reset()
+    speeds, rows = np.empty(EPISODE), []
+    for step in range(EPISODE):
+        position, velocity = plant.joints()
+        controller.reference = reference = policy.references(plant.torso(), position, velocity)
+        plant.command(controller.tick(plant.time_ns, position, velocity))
+        if log is not None:
+            rows.append(
+                np.concatenate(([plant.time], position, velocity, controller.command, reference))
+            )
+        plant.step()
+        speeds[step] = plant.centre_of_mass_velocity()[0]
+    if log is not None:
+        log.append(np.array(rows))
+    return float(np.clip(speeds / FULL_SPEED, 0, 1).sum())

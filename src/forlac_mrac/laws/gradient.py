@@ -92,19 +92,23 @@ def _adapt_joints(
     velocity: Array,
     ticks: float,
     guards: Array,
+    as_printed: bool,
 ) -> None:
     normalisation, projection, dead_zone, leakage = guards
     safeguards = Safeguards(normalisation, projection, dead_zone, leakage * ticks)
     for j in range(len(gains)):
         joint = joints[j]
         omega, error = joint["omega"], joint["error"]
+        start, gamma, clamp = joint["start"], joint["gamma"], joint["clamp"]
+        if as_printed:
+            adapt(gains[j], start, gamma, clamp, omega, error, joint["weights"], safeguards)
         for i, measured in enumerate((position[j], velocity[j])):
             step = -omega[1 + i]
             for k in range(3):
                 step += joint["model"][i, k] * omega[k]
             error[i] = measured - (omega[1 + i] + ticks * step)
-        start, gamma, clamp = joint["start"], joint["gamma"], joint["clamp"]
-        adapt(gains[j], start, gamma, clamp, omega, error, joint["weights"], safeguards)
+        if not as_printed:
+            adapt(gains[j], start, gamma, clamp, omega, error, joint["weights"], safeguards)
 
 
 @njit(cache=True)
@@ -118,6 +122,9 @@ def _remember(joints: np.ndarray, reference: Array, position: Array, velocity: A
 class GradientLaw(Law):
     """The paper's law for each joint: ω = [r, θ, θ̇, tanh 2θ̇], and e is the one-step prediction
     error of the linear reference model [θ, θ̇]ₖ₊₁ = B·r + A·[θ, θ̇]ₖ.
+
+    ωₖ is paired with eₖ₊₁, the error that it caused. The paper prints eₖ, which is a part of ωₖ:
+    their product then has a mean, which drives the gains away even on a healthy robot.
     """
 
     name = "gradient"
@@ -135,7 +142,7 @@ class GradientLaw(Law):
         self._joints["start"], self._joints["model"] = self._inner, linear
         self._joints["weights"] = [error_weights(m[:, 1:], m[:, 0]) for m in linear]
         self._guards = np.zeros(len(Safeguards._fields))
-        self._remembered = False
+        self._remembered = self._as_printed = False
 
     def tune(self, settings: Settings) -> None:
         for field in ("gamma", "clamp"):
@@ -143,6 +150,7 @@ class GradientLaw(Law):
         safeguards = Safeguards(*(settings[f"gradient.{name}"] for name in Safeguards._fields))
         # The parameter is a rate, in 1/s.
         self._guards[:] = safeguards._replace(leakage=safeguards.leakage * self._period)
+        self._as_printed = settings["gradient.as_printed"]
 
     def reset(self) -> None:
         self._inner[:] = self._joints["start"]
@@ -152,7 +160,10 @@ class GradientLaw(Law):
         ticks = elapsed / self._period
         learns, self._remembered = self._remembered and 0 < ticks < 3, False
         if learns:
-            _adapt_joints(self._inner, self._joints, position, velocity, ticks, self._guards)
+            options = self._guards, self._as_printed
+            _adapt_joints(self._inner, self._joints, position, velocity, ticks, *options)
+        else:
+            self._joints["error"] = 0.0
         return learns
 
     def after_command(self, reference: Array, position: Array, velocity: Array) -> None:
