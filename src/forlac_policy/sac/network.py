@@ -25,7 +25,7 @@ def full_width_products() -> Iterator[None]:
     oneDNN only together with leave to round them to bfloat16. oneDNN rounds only for Intel's AMX
     unit, so without one they stay float32.
     """
-    matmul = torch.backends.mkldnn.matmul
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before = matmul.fp32_precision
     if _STAYS_FLOAT32:
         matmul.fp32_precision = "bf16"
