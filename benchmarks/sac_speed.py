@@ -5,15 +5,62 @@ Gymnasium's HalfCheetah-v5: two layers of 256, twin critics, batch 256, and ever
 at every step. Start-up and compilation are left out.
 """
 
+import importlib.metadata
 import os
 import subprocess
 import sys
 import time
 
 import numpy as np
+from tables import table
 
-WARM_UP, SECONDS, REPEATS = 400, 2.5, 3
-TRAINERS = ("forlac, bfloat16", "forlac, float32", "SBX", "Stable-Baselines3")
+EPISODE, SECONDS, REPEATS = 200, 1.0, 5
+OBSERVATIONS, ACTIONS, WIDTH = 17, 6, 256  # the batch has as many rows as a layer has units
+
+
+def ours(env, bfloat16):
+    from forlac_policy.sac.recipe import Recipe
+    from forlac_policy.sac.trainer import Trainer
+
+    recipe = Recipe(random_steps=100, actor_every=1, bfloat16=bfloat16)
+    return Trainer(env, recipe, 10**6, seed=0).run_episode
+
+
+def peer(env, library):
+    model = __import__(library).SAC("MlpPolicy", env, learning_starts=100, device="cpu")
+    return lambda: model.learn(EPISODE, reset_num_timesteps=False)
+
+
+def products_alone(_):
+    """As many float32 multiplications as the updates need, in the shape that runs fastest."""
+    import torch
+
+    from forlac_policy.sac.network import full_width_products
+
+    # A pass costs, for each row and hidden unit, the sum of the widths that it goes through.
+    actor, critic = OBSERVATIONS + WIDTH + 2 * ACTIONS, OBSERVATIONS + ACTIONS + WIDTH + 1
+    actor_passes = 4 * actor - OBSERVATIONS  # forward on s and s′, then slopes and gradients
+    # Forward as target, learner and judge of the actor; slopes and gradients; slopes to the action.
+    critic_passes = 6 * critic - 2 * OBSERVATIONS - ACTIONS
+    squares = (actor_passes + 2 * critic_passes) / WIDTH
+    left, right, out = torch.rand(3, 2, WIDTH, WIDTH)
+
+    @full_width_products()
+    def advance():
+        for _ in range(round(EPISODE * squares / len(out))):
+            torch.bmm(left, right, out=out)
+
+    return advance
+
+
+# What makes a function that does one episode of steps, and the package whose version is shown.
+TRIALS = {
+    "forlac, bfloat16": (lambda env: ours(env, True), None),
+    "forlac, float32": (lambda env: ours(env, False), None),
+    "SBX": (lambda env: peer(env, "sbx"), "sbx-rl"),
+    "Stable-Baselines3": (lambda env: peer(env, "stable_baselines3"), "stable-baselines3"),
+    "The limit in float32: its matrix products alone": (products_alone, None),
+}
 
 
 def trial(name, cores):
@@ -21,45 +68,33 @@ def trial(name, cores):
     import torch
 
     torch.set_num_threads(cores)
-    env = gymnasium.make("HalfCheetah-v5", max_episode_steps=WARM_UP // 2)
-    if name.startswith("forlac"):
-        from forlac_policy.sac.recipe import Recipe
-        from forlac_policy.sac.trainer import Trainer
-
-        recipe = Recipe(random_steps=100, actor_every=1, bfloat16="bfloat16" in name)
-        advance = Trainer(env, recipe, 10**6, seed=0).run_episode
-    else:
-        library = __import__("sbx" if name == "SBX" else "stable_baselines3")
-        model = library.SAC("MlpPolicy", env, learning_starts=100, batch_size=256, device="cpu")
-
-        def advance():
-            model.learn(WARM_UP // 2, reset_num_timesteps=False)
-
-    advance()
+    make, _ = TRIALS[name]
+    advance = make(gymnasium.make("HalfCheetah-v5", max_episode_steps=EPISODE))
     advance()
     rates = []
     for _ in range(REPEATS):
         began, steps = time.perf_counter(), 0
         while time.perf_counter() < began + SECONDS:
             advance()
-            steps += WARM_UP // 2
+            steps += EPISODE
         rates.append(steps / (time.perf_counter() - began))
-    print(f"{np.median(rates):.0f} ({min(rates):.0f} to {max(rates):.0f})")
+    print(f"{np.median(rates):.0f} ± {np.ptp(rates) / 2:.0f}")
+
+
+def in_own_process(name, cores):
+    pinned = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+    command = ["taskset", "-c", pinned, sys.executable, __file__, name, str(cores)]
+    environment = os.environ | {"OMP_NUM_THREADS": str(cores)}
+    return subprocess.check_output(command, env=environment, text=True).splitlines()[-1]
 
 
 def main():
-    print("| Steps a second | One core | Two cores |\n|---|---|---|")
-    available = sorted(os.sched_getaffinity(0))
-    for name in TRAINERS:
-        cells = []
-        for cores in (1, 2):
-            pinned = ["taskset", "-c", ",".join(map(str, available[:cores]))]
-            environment = os.environ | {"OMP_NUM_THREADS": str(cores)}
-            command = [*pinned, sys.executable, __file__, name, str(cores)]
-            cells.append(
-                subprocess.check_output(command, env=environment, text=True).splitlines()[-1]
-            )
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    rows = []
+    for name, (_, package) in TRIALS.items():
+        label = f"{name} {importlib.metadata.version(package)}" if package else name
+        rows.append([label, *(in_own_process(name, cores) for cores in (1, 2))])
+        print(*rows[-1], file=sys.stderr)
+    print(table(["Trainer", "One core [steps/s]", "Two cores [steps/s]"], rows))
 
 
 if __name__ == "__main__":
