@@ -16,21 +16,22 @@ from forlac_mrac.dither import Dither
 from forlac_mrac.estimator.estimator import Estimator
 from forlac_mrac.estimator.memory import recall
 from forlac_mrac.gains import COMMAND, apply_gains, nominal_gains
+from forlac_mrac.laws import LAWS, law_name, load_laws
 from forlac_mrac.laws.base import Law, Resources
-from forlac_mrac.laws.gradient import GradientLaw
-from forlac_mrac.laws.kalman import KalmanLaw
-from forlac_mrac.parameters import CONTROLLER
+from forlac_mrac.parameters import LAW, controller_parameters
 from forlac_mrac.reference import choose_reference
+from forlac_mrac.reference.base import ReferenceModel
 from forlac_mrac.reference.fitted import FittedModels
 from forlac_mrac.servo import Servo
 
-LAWS = {law.name: law for law in (Law, GradientLaw, KalmanLaw)}
 FADE = 0.25  # s over which the gains move when the law changes or forgets
 
 
 class Controller:
     """With a reference model it estimates the joints' health under every law, and its default law
     is `kalman`. Without one the default is `fixed`.
+
+    `reference_model` is used in the place of the one that the parameter of that name would choose.
     """
 
     def __init__(
@@ -38,10 +39,15 @@ class Controller:
         profile: Profile,
         models: FittedModels | None = None,
         settings: Mapping[str, object] | None = None,
+        reference_model: ReferenceModel | None = None,
     ) -> None:
-        n, given = len(profile.joints), settings or {}
+        n, given = len(profile.joints), dict(settings or {})
+        law = given.get("law", LAW.default)
+        self._law_classes = load_laws(law)
+        if "law" in given:
+            given["law"] = law_name(law)
         self.profile = profile
-        self.settings = Settings(CONTROLLER, profile.names)
+        self.settings = Settings(controller_parameters(law), profile.names)
         self.reference: Array = np.zeros(n)  # rad
         self.gains = nominal_gains(profile)  # as applied; see `forlac_mrac.gains`
         self.commands = np.zeros(n, COMMAND)
@@ -49,7 +55,9 @@ class Controller:
         self.command: Array = self.commands["sent"]
         self.encoders = Encoders(n)
         wanted = str(self.settings.parse("reference_model", given.get("reference_model", "auto")))
-        model, self.why_no_estimator = choose_reference(wanted, profile, models, self.encoders)
+        model, self.why_no_estimator = reference_model, ""
+        if not model:
+            model, self.why_no_estimator = choose_reference(wanted, profile, models, self.encoders)
         self.estimator = Estimator(profile, model, self.encoders) if model else None
         self.commands["sharpness"] = model.sharpness if model else 0.0
         self.uses_imu = bool(model and model.uses_torso) and "imu" in profile.sensors
@@ -58,12 +66,13 @@ class Controller:
         self._limit = profile.column("effort")
         self._resources = Resources(profile, models, self.estimator, self.why_no_estimator)
         self.laws = {
-            name: law(self._resources)
-            for name, law in LAWS.items()
-            if not law.lacks(self._resources)
+            name: kind(self._resources)
+            for name, kind in self._law_classes.items()
+            if not kind.lacks(self._resources)
         }
         self._time_ns: int | None = None
-        self._update_due, self._fade = False, 0.0
+        self._observed = self._update_due = False  # by the estimator, at the last tick
+        self._fade = 0.0
         self._override: Array | None = None
         self._before = self.gains.copy()
         self.configure({"law": "kalman" if self.estimator else "fixed", **given})
@@ -84,9 +93,9 @@ class Controller:
 
     def check(self, changes: Mapping[str, object]) -> None:
         """Refuse a law that this controller cannot run."""
-        law = LAWS.get(str(changes.get("law")))
-        if law and (lacking := law.lacks(self._resources)):
-            raise ForlacError(f"law {law.name} needs {lacking}. The law `fixed` needs nothing")
+        name = str(changes.get("law"))
+        if (law := self._law_classes.get(name)) and (lacking := law.lacks(self._resources)):
+            raise ForlacError(f"law {name} needs {lacking}. The law `fixed` needs nothing")
 
     def configure(self, changes: Mapping[str, object]) -> None:
         self.check(changes)
@@ -94,6 +103,9 @@ class Controller:
         settings.update(changes)
         self._law, self._dither_size = self.laws[settings["law"]], settings["dither"]
         self._law.tune(settings)
+        # Most ticks under a shipped law need no more than the gains.
+        adjusts = type(self._law).adjust_command is not Law.adjust_command
+        self._adjusts = adjusts or bool(self._dither_size) or settings["law"] not in LAWS
         if self.estimator:
             self.estimator.tune(settings)
         self.most_torque = settings.of_joints("safety.torque")[:, 0]
@@ -151,10 +163,8 @@ class Controller:
 
         prompt_velocity, command = self.encoders.prompt_velocity, self.command
         apply_gains(self.gains, self.reference, position, velocity, prompt_velocity, self.commands)
-        if self._dither_size and self._override is None:
-            ceiling = self.commands["ceiling"]
-            command += self._dither_size * self._dither.next(elapsed)
-            np.minimum(np.maximum(command, -ceiling), ceiling, out=command)
+        if self._adjusts and self._override is None:
+            self._adjust(elapsed, position, velocity)
         if strength < 1:
             command *= strength
         elif self._override is None:
@@ -167,6 +177,15 @@ class Controller:
             self._observe(self.estimator, time_ns / 1e9, position, strength)
         return command * self._limit
 
+    def correct_effort(self, effort: Array) -> None:
+        """Say that these efforts [N·m] went out in the place of the last tick's.
+
+        Otherwise the estimator would take the difference for a fault of the motors.
+        """
+        self.command[:] = effort / self._limit
+        if self.estimator and self._observed:
+            self.estimator.windows.correct_command(self.command)
+
     def take_torso(self, sample: Imu | Torso) -> None:
         """Take the torso's sample for the next tick. The IMU's is preferred."""
         if isinstance(sample, Imu) or "imu" not in self.profile.sensors:
@@ -178,9 +197,20 @@ class Controller:
             self._update_due = False
             self.estimator.update(self.commands)
 
+    def _adjust(self, elapsed: float, position: Array, velocity: Array) -> None:
+        """Let the law and the dither change the command, and bound it again."""
+        command, ceiling = self.command, self.commands["ceiling"]
+        self._law.adjust_command(command, self.reference, position, velocity)
+        if not (np.isfinite(command).all() and np.isfinite(self.gains).all()):
+            raise ForlacError(f"law {self.settings['law']} gave a command that is not finite")
+        if self._dither_size:
+            command += self._dither_size * self._dither.next(elapsed)
+        np.minimum(np.maximum(command, -ceiling), ceiling, out=command)
+
     def _observe(self, estimator: Estimator, time: float, position: Array, strength: float) -> None:
         # While the torque ramps in, or the robot rises, something else still bears it.
-        if strength < 1 or self._override is not None:
+        self._observed = strength >= 1 and self._override is None
+        if not self._observed:
             estimator.age(time)
             return
         if self.torso:

@@ -1,7 +1,7 @@
 """The `controller` node: joint_states and joint_references in, joint_commands out."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from forlac_core.signals.imu import ImuReader
 from forlac_core.signals.joints import COMMAND, REFERENCE, STATE, JointReader
 from forlac_core.signals.messages import read_odometry
 from forlac_mrac.controller import Controller
-from forlac_mrac.parameters import CONTROLLER
+from forlac_mrac.parameters import CONTROLLER, LAW, controller_parameters
 from forlac_mrac.reference.fitted import FittedModels
 from forlac_mrac.ros.input_warnings import InputWarnings
 from forlac_mrac.ros.saving import Saving
@@ -82,6 +82,9 @@ class ControllerNode(RobotNode):
         self._watchdog = self.create_timer(_WATCH, self._watch, clock=self._steady)
         self.call_every(0.5, lambda: self._warnings.review(waiting=self._waiting is not None))
 
+    def parameters_for(self, _: object, given: Mapping[str, Any]) -> Iterable[Any]:
+        return controller_parameters(given.get("law", LAW.default))
+
     def check(self, changes: Mapping[str, Any]) -> None:
         self._controller.check(changes)
 
@@ -98,7 +101,7 @@ class ControllerNode(RobotNode):
     def _make_controller(self) -> Controller:
         models = FittedModels.of(load_model(self.profile, self.settings["model"]))
         settings = dict(self.settings.values)
-        if settings["law"] == self.settings.declared["law"].default:
+        if settings["law"] == LAW.default:
             del settings["law"]  # the controller takes the best that it can run
         if settings["memory"] and not user_path(settings["memory"]).exists():
             self.log.warning(f"{settings.pop('memory')} does not exist yet; `save` writes it")

@@ -1,9 +1,13 @@
 """The controller's parameters."""
 
+import dataclasses
+
+from forlac_core.errors import ForlacError
 from forlac_core.parameters import LOCKSTEP, MODEL, PRIORITY, ROBOT, SEED, Parameter
 from forlac_core.signals.motors import COMMAND_FORM
+from forlac_mrac.laws import LAWS, load_laws
 
-LAWS = ("fixed", "gradient", "kalman")
+LAW = Parameter("law", "kalman", "The adaptive law; at the start, also your own", choices=(*LAWS,))
 # What a gain multiplies: r, θ, θ̇ and tanh 2θ̇. The outer gains take a₀ in the place of r.
 COLUMNS = ("reference", "position", "velocity", "friction")
 THRESHOLD = 0.1  # the default of `health.threshold`
@@ -38,7 +42,7 @@ CONTROLLER = (
     Parameter(
         "memory", "", "A file to start the estimate from, and for `save` to write", live=False
     ),
-    Parameter("law", "kalman", "The adaptive law", choices=LAWS),
+    LAW,
     Parameter(
         "dither", 0.0, "Random torque for identification; 0.3 suits", "of the limit", (0, 0.5)
     ),
@@ -78,3 +82,14 @@ CONTROLLER = (
         "safety.timeout", 0.1, "Time without news after which an input is stale", "s", (0.01, 1)
     ),
 )
+
+
+def controller_parameters(law: object = LAW.default) -> tuple[Parameter, ...]:
+    """Of a controller that starts with this law, which may be a user's with its own parameters."""
+    laws = load_laws(law)
+    declared = {p.name: p for p in CONTROLLER} | {"law": dataclasses.replace(LAW, choices=(*laws,))}
+    for name, kind in laws.items():
+        for parameter in kind.parameters:
+            if declared.setdefault(parameter.name, parameter) != parameter:
+                raise ForlacError(f"law {name}: the controller has a `{parameter.name}` already")
+    return tuple(declared.values())

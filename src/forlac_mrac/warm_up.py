@@ -15,7 +15,9 @@ from forlac_mrac.supervision.supervisor import Supervisor
 
 def warm_up(profile: Profile, models: FittedModels | None, like: Mapping[str, object]) -> None:
     """`like` holds the real controller's settings."""
-    settings = {name: like[name] for name in ("command_form", "reference_model") if name in like}
+    settings = {
+        name: like[name] for name in ("command_form", "reference_model", "law") if name in like
+    }
     settings |= {"start_enabled": True, "safety.ramp": 0.01}
     spare = Supervisor(Controller(profile, models, settings))
     controller, middle = spare.controller, profile.column("range").mean(1)

@@ -9,6 +9,7 @@ from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_core.profile import Profile
 from forlac_core.rotations import from_rpy, multiply, rotate
+from forlac_core.signals.torso import Torso
 from forlac_sim.imperfections import Imperfections
 
 _BLOCK = 1024  # ticks whose errors are drawn at once
@@ -130,3 +131,13 @@ def update_motion(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
     mujoco.mj_comVel(model, data)
+
+
+def body_motion(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Torso:
+    """A body's pose in the world, and its twist in its own frame."""
+    update_motion(model, data)
+    twist = np.empty(6)
+    mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, twist, 1)
+    w, x, y, z = data.xquat[body].tolist()
+    wx, wy, wz, vx, vy, vz = twist.tolist()
+    return Torso._make([*data.xpos[body].tolist(), x, y, z, w, vx, vy, vz, wx, wy, wz])

@@ -22,7 +22,7 @@ from forlac_sim.faults import FAULTS
 from forlac_sim.faults.kind import Fault, Signal
 from forlac_sim.holding import Clamps, Root
 from forlac_sim.imperfections import DelayLine, Imperfections
-from forlac_sim.inertial import InertialSensor, free_joint, update_motion
+from forlac_sim.inertial import InertialSensor, body_motion, free_joint, update_motion
 from forlac_sim.start import StartingPose, Support
 from forlac_sim.terrain import Terrain
 from forlac_sim.world import World, side_seed
@@ -176,13 +176,8 @@ class Plant:
             vx, vy, vz = rotate((-qx, -qy, -qz, w), in_world)
             height = z - self.world.ground_below(pose[:3])
             return Torso(x, y, height, qx, qy, qz, w, vx, vy, vz, wx, wy, wz)
-        model, data, twist = self.model, self.data, np.empty(6)
-        update_motion(model, data)
-        mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, self.torso_id, twist, 1)
-        w, *xyz = data.xquat[self.torso_id].tolist()
-        spin, speed = twist[:3].tolist(), twist[3:].tolist()
-        x, y, z = self._place.tolist()
-        return Torso._make([x, y, z - self.world.ground_below(self._place), *xyz, w, *speed, *spin])
+        torso = body_motion(self.model, self.data, self.torso_id)
+        return torso._replace(z=torso.z - self.world.ground_below(self._place))
 
     def centre_of_mass_velocity(self) -> Array:
         """In the world's frame, in m/s."""

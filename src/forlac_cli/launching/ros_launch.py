@@ -62,7 +62,8 @@ def _take_arguments(context: LaunchContext, mode: Mode, outer: Mapping[str, Any]
 
     An include has no scope, and the next one would inherit them. So the outer values go back.
     """
-    ours = {parameter.name for parameter in arguments(mode)}
+    law = context.launch_configurations.get("law")
+    ours = {parameter.name for parameter in arguments(mode, law)}
     direct = {"forlac", f"{mode}.launch.py"} <= set(sys.argv)
     configurations, given = context.launch_configurations, {}
     for name, value in list(configurations.items()):

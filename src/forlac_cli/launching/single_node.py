@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from forlac_cli import dds
-from forlac_cli.launching.declared import DECLARED
+from forlac_cli.launching.declared import declared_with
 from forlac_cli.launching.parameter_files import FLAG, Overrides, near_miss, read_overrides
 from forlac_core.errors import ForlacError, unknown
 from forlac_core.extras import require
@@ -32,7 +32,8 @@ def check(node: str, words: Sequence[str]) -> str:
     if FLAG in words or any(":" in name for name in typed):  # `-p NODE:NAME:=VALUE`
         given = read_overrides([node], words[words.index("--ros-args") + 1 :])[node]
     joints = load_profile(str(given.values.get("robot", ROBOT.default))).names
-    every = {name: Settings([*declared, NETWORK], joints) for name, declared in DECLARED.items()}
+    nodes = declared_with(given.values.get("law") if node == "controller" else None)
+    every = {name: Settings([*declared, NETWORK], joints) for name, declared in nodes.items()}
     own, ours = every[node].declared, {name for s in every.values() for name in s.declared}
     groups = tuple({name.partition(".")[0] + "." for name in own if "." in name})
     misspelt = [n for n in given.shared if n not in ours and near_miss(n, own)]

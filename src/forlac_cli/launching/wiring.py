@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from forlac_cli import dds
-from forlac_cli.launching.declared import DECLARED
+from forlac_cli.launching.declared import DECLARED, declared_with
 from forlac_cli.launching.parameter_files import (
     FLAG,
     Overrides,
@@ -93,9 +93,9 @@ def _own(mode: Mode) -> list[Parameter]:
     return [*OWN, *[DRIVER, _WALL_DURATION] * (mode == "hardware")]
 
 
-def arguments(mode: Mode) -> list[Parameter]:
+def arguments(mode: Mode, law: object = None) -> list[Parameter]:
     """All the arguments of a launch, but for the per-joint overrides."""
-    declared = [p for node in _core_nodes(mode) for p in DECLARED[node]]
+    declared = [p for node in _core_nodes(mode) for p in declared_with(law)[node]]
     return list({p.name: p for p in [*_own(mode), *declared]}.values())
 
 
@@ -125,7 +125,8 @@ def plan(mode: Mode, given: Mapping[str, str], inherited: Sequence[str] = ()) ->
     robot = str(ROBOT.parse(given.get("robot", next(iter(robots), ROBOT.default))))
     profile = load_profile(robot)
 
-    every = {node: Settings([*DECLARED[node], *_COMMON], profile.names) for node in DECLARED}
+    declared = declared_with(given.get("law") or found["controller"].values.get("law"))
+    every = {node: Settings([*declared[node], *_COMMON], profile.names) for node in declared}
     known = {name for node in _core_nodes(mode) for name in every[node].declared} | {*own.declared}
     for name in given.keys() - known:
         raise ForlacError(unknown("argument", name, sorted(known)))

@@ -47,7 +47,7 @@ class RobotNode(Node):
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         given = {key: p.value for key, p in self.get_parameters_by_prefix("").items()}
         self.profile = load_profile(str(given.get("robot", ROBOT.default)))
-        self.settings = Settings(declared, self.profile.names)
+        self.settings = Settings(self.parameters_for(declared, given), self.profile.names)
         # The rest is other nodes', from wildcards; `forlac_cli` has looked for misspelt names.
         self.settings.update({k: v for k, v in given.items() if k in self.settings.declared})
         if "model" in self.settings.declared:
@@ -70,6 +70,12 @@ class RobotNode(Node):
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.add_publisher(DiagnosticArray, "/diagnostics", 10)
         self._quiet_until: dict[str, float] = {}
+
+    def parameters_for(
+        self, declared: Iterable[Parameter], given: Mapping[str, Any]
+    ) -> Iterable[Parameter]:
+        """Override this where the parameters that are given decide which others there are."""
+        return declared
 
     def check(self, changes: Mapping[str, Any]) -> None:
         """Raise `ForlacError` to refuse parameters that are within their ranges."""

@@ -212,6 +212,10 @@ class Windows:
             self._next_edge = time + self._form.step - (WINDOW - LEAST_WINDOW)
         return len(edges) > self._reach
 
+    def correct_command(self, command: Array) -> None:
+        """Replace the last sample's. No window holds it yet: it acts from that sample on."""
+        self._samples[(self._count - 1) % _RING]["command"] = command
+
     def cut(self, until: float = math.inf) -> bool:
         """Take the oldest window that waits, unless it ends later than `until`."""
         edges = self._edges

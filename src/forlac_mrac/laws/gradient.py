@@ -127,8 +127,6 @@ class GradientLaw(Law):
     their product then has a mean, which drives the gains away even on a healthy robot.
     """
 
-    name = "gradient"
-
     @staticmethod
     def lacks(resources: Resources) -> str | None:
         return None if resources.fitted else "reference models, and the model folder has none"

@@ -24,8 +24,6 @@ def cancel(w: Array, clamp: Array, outer: Array) -> None:
 
 
 class KalmanLaw(Law):
-    name = "kalman"
-
     @staticmethod
     def lacks(resources: Resources) -> str | None:
         return None if resources.estimator else f"a reference model; {resources.why_no_estimator}"
