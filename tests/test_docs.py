@@ -91,7 +91,7 @@ def test_commands_parse(path):
         words = shlex.split(line, comments=True)
         given, rest = parser().parse_known_args(words)
         assert all(":=" in word for word in rest), line
-        if given.command == "run" and not re.search(r"out/|\.yaml", line):
+        if given.command == "run" and not re.search(r"out/|\.yaml|\.py", line):
             assert plan(given.mode, dict(given.pairs)).nodes
 
 

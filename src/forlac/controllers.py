@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,6 +45,10 @@ class InYourLoop:
         self._limit = profile.column("effort")
         self._time_ns = 0  # it never goes back, though the caller's clock may
         self._last_time: float | None = None
+
+    def __reduce__(self) -> NoReturn:
+        """Its arrays are views of each other, which a copy would part without a word."""
+        raise TypeError("a forlac controller cannot be copied or pickled; make another")
 
     @property
     def strength(self) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from forlac.controllers import InYourLoop, LawChoice, Parameters, passing_torque
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
-from forlac_core.files import validate
+from forlac_core.files import user_path, validate
 from forlac_core.profile import Profile
 from forlac_mrac.reference.twin import TwinModel
 from forlac_sim.inertial import body_motion
@@ -37,7 +37,7 @@ class MujocoController(InYourLoop):
     ) -> None:
         if not 1 <= headroom <= 10:
             raise ForlacError(f"headroom: should be from 1 to 10 (got {headroom})")
-        path = Path(healthy).expanduser().resolve()
+        path = user_path(healthy).resolve()
         nominal = _load_alike(path, model)
         self._model, self._data = model, data
         joints = _driven_joints(nominal)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from forlac_core.bodies.joints import complete_joints
 from forlac_core.bodies.model import BodyModel
 from forlac_core.bodies.schema import Body
-from forlac_core.files import validate
+from forlac_core.files import user_path, validate
 from forlac_core.policies.description import Description
 from forlac_core.profile import Profile, Rates, load_profile
 from forlac_sim.events import Event, load_events
@@ -25,13 +25,16 @@ def profile_of(robot: Robot, rate: float | None = None) -> Profile:
     if isinstance(robot, Profile):
         profile = robot
     elif Path(robot).suffix.lower() in _FILE_KINDS:
-        profile = _of_body_file(Path(robot).expanduser().resolve())
+        profile = _of_body_file(user_path(robot).resolve())
     else:
         profile = load_profile(robot)
     if rate is None:
         return profile
     rates = validate(Rates, {"controller": rate, "policy": profile.rates.policy}, "rate")
-    return profile.model_copy(update={"rates": rates})
+    body = profile.body
+    if body and body.period > 1 / rates.controller:  # no physics step is longer than a tick
+        body = body.model_copy(update={"period": 1 / rates.controller})
+    return profile.model_copy(update={"rates": rates, "body": body})
 
 
 def _of_body_file(path: Path) -> Profile:

@@ -1,5 +1,6 @@
 """A Gymnasium wrapper that puts the adaptive controller under a policy's torque actions."""
 
+import functools
 from pathlib import Path
 from typing import Any, SupportsFloat, cast
 
@@ -38,6 +39,10 @@ class AdaptiveTorque(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         healthy = healthy or self._simulation.fullpath
         self.controller = MujocoController(model, data, healthy, **options)
         self._forgets = forget
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of a `MujocoEnv` is made anew from its arguments, and so is this."""
+        return functools.partial(type(self), **self._saved_kwargs), (self.env,)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -3,6 +3,7 @@
 import importlib
 import json
 import shlex
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -188,25 +189,32 @@ def identify(given: Namespace) -> None:
 
 
 def evaluate(given: Namespace) -> None:
+    from forlac_lab.loop import sweep
     from forlac_lab.loop.evaluation import describe, evaluate
     from forlac_sim.events import load_events
 
     profile, model = _robot(given)
     events = load_events(given.events, profile.names)
     command, plant = _steering(given)
-    settings = ({"law": given.law} if given.law else {}) | given.pairs
-    result = evaluate(
-        profile,
-        model,
-        settings,
-        events,
-        given.duration,
-        _seeds(given),
-        _workers(given),
-        command,
-        plant,
-    )
-    print(json.dumps(result) if given.json else describe(result))
+    plan = sweep.expand(({"law": given.law} if given.law else {}) | given.pairs)
+    out = given.out or (Path("out/sweep.png") if plan.varied and not given.json else None)
+    if out:
+        from forlac_lab.figures.pictures import check_picture
+        from forlac_lab.figures.sweep import draw_sweep
+
+        check_picture(out)
+        if given.duration < 1:
+            raise ForlacError("duration: a table or a picture needs at least 1 s")
+    runs = given.duration, _seeds(given), _workers(given)
+    results = evaluate(profile, model, plan.combinations, events, *runs, command, plant)
+    rows = sweep.labelled(plan, results)
+    if given.json:
+        print(json.dumps({"sweep": rows} if plan.varied else results[0]))
+    else:
+        print(sweep.table(rows) if plan.varied else describe(results[0]))
+    if out:
+        draw_sweep(rows, out)
+        print(out, file=sys.stderr if given.json else sys.stdout)
 
 
 def reproduce(given: Namespace) -> None:

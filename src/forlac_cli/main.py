@@ -141,11 +141,13 @@ def parser() -> argparse.ArgumentParser:
     add = command(
         "evaluate", "Run the closed loop in one process.", "robot", "model", "seeds", "steered"
     )
-    add("--law", choices=("fixed", "gradient", "kalman"), help="default: as the controller")
+    add("--law", help="a name, or your own FILE.py; A,B compares (default: as the controller)")
     add("--events", default="none", help="a shipped events file's name, or a path")
     add("--duration", type=seconds, default=20.0, help="simulated seconds")
     add("--json", action="store_true", help="print one JSON object")
-    add("pairs", nargs="*", type=_pair, metavar="NAME:=VALUE", help="gains, noise, delay, terrain")
+    add("--out", type=_path, help="draw it, to a .png, .svg or .pdf (of a sweep: out/sweep.png)")
+    text = "gains, noise, delay, terrain; NAME:=A,B sweeps"
+    add("pairs", nargs="*", type=_pair, metavar="NAME:=VALUE", help=text)
 
     text = "Reproduce a study from the literature."
     reproduce = commands.add_parser("reproduce", help=text, description=text)

@@ -99,10 +99,9 @@ def diagnose(
         if not bag.exists():
             raise ForlacError(f"{bag}: no such file or folder")
     if picture:
-        from forlac_lab.figures.pictures import FORMATS  # Matplotlib takes a while to import
+        from forlac_lab.figures.pictures import check_picture  # Matplotlib is slow to import
 
-        if picture.suffix.lower() not in FORMATS:
-            raise ForlacError(f"{picture}: should end in {' or '.join(FORMATS)}")
+        check_picture(picture)
 
     # One bad bag must not cost the report on the others.
     examination, refusals = Examination(profile, topics, effort, memory), []

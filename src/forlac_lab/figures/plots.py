@@ -15,7 +15,7 @@ from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
 from forlac_core.signals.messages import Message, read_odometry, stamp_of
 from forlac_lab.bags.reading import BagClock, Decoder, decode_state, read_bag
-from forlac_lab.figures.pictures import FORMATS, write_picture
+from forlac_lab.figures.pictures import check_picture, write_picture
 from forlac_mrac.estimator.quantities import COMPENSATED, QUANTITIES
 from forlac_mrac.supervision.supervisor import State
 
@@ -198,8 +198,7 @@ def save(figure: Figure, order: Sequence[str], out: Path, extra: Sequence[Line2D
 
 
 def plot_bag(bag: Path, topics: Mapping[str, str], out: Path) -> None:
-    if out.suffix.lower() not in FORMATS:
-        raise ForlacError(f"{out}: should end in {' or '.join(FORMATS)}")
+    check_picture(out)
     curves = read_curves(bag, topics)
     order = list(dict.fromkeys(n for t in _FIELDS if t in curves for n in curves[t].names))
     rms = functools.partial(_draw_rms, order=order)

@@ -1,4 +1,4 @@
-"""`forlac evaluate`: speed and falls over seeds."""
+"""`forlac evaluate`: speed and falls over seeds. `sweep` makes the combinations."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,11 +9,13 @@ import numpy as np
 from forlac_core.errors import ForlacError
 from forlac_core.files import validate
 from forlac_core.model import Model
+from forlac_core.parameters import Settings
 from forlac_core.profile import Profile
+from forlac_lab.compiling import compile_for
 from forlac_lab.loop.closed_loop import ClosedLoop
 from forlac_lab.workers import Workers
 from forlac_mrac.health import Health
-from forlac_mrac.parameters import CONTROLLER
+from forlac_mrac.parameters import CONTROLLER, LAW, controller_parameters
 from forlac_policy.steering import Command
 from forlac_sim.events import Event
 from forlac_sim.imperfections import Imperfections
@@ -33,49 +35,71 @@ class _Trial(NamedTuple):
     model: Model
     settings: Mapping[str, object]
     imperfections: Imperfections
+    terrain: Terrain
     events: Sequence[Event]
     duration: float
     command: Command | None
     plant: Path | None
-    terrain: Terrain
 
 
 def evaluate(
     profile: Profile,
     model: Model,
-    settings: Mapping[str, object],
+    combinations: Sequence[Mapping[str, object]],
     events: Sequence[Event],
     duration: float,
     seeds: Sequence[int],
     workers: Workers,
     command: Command | None = None,
     plant: Path | None = None,
-) -> dict[str, Any]:
-    """`settings` are the controller's parameters, the imperfections and the terrain."""
+) -> list[dict[str, Any]]:
+    """A result for each combination of controller's parameters, imperfections and terrain."""
     profile = profile.with_policy(model.description)
     if duration < profile.policy_period:
         raise ForlacError(
             f"duration: should be at least the policy's period, {profile.policy_period:g} s "
             f"(got {duration:g})"
         )
-    if len(seeds) * duration > MAX_SECONDS:
-        raise ForlacError(f"duration times seeds should be at most {MAX_SECONDS:,.0f} s")
+    seconds = len(combinations) * len(seeds) * duration
+    if seconds > MAX_SECONDS:
+        swept = " times combinations" * (len(combinations) > 1)
+        raise ForlacError(f"duration times seeds{swept} should be at most {MAX_SECONDS:,.0f} s")
+    trials = [
+        _Trial(profile, model, *_sorted_out(profile, settings), events, duration, command, plant)
+        for settings in combinations
+    ]
+    if not workers.scheduler:
+        for reference in {str(trial.settings.get("reference_model", "auto")) for trial in trials}:
+            compile_for(profile, model, reference)
+
+    size = min(_SEEDS_A_TASK, int(1 + _WORTH_A_PROCESS * profile.period / duration))
+    if seconds / profile.period < 3 * _WORTH_A_PROCESS:
+        workers = workers._replace(jobs=workers.jobs or 1)
+    tasks = [(trial, seeds[i : i + size]) for trial in trials for i in range(0, len(seeds), size)]
+    runs = [run for batch in workers.map(_run, tasks) for run in batch]
+    return [
+        _result(profile, seeds, runs[first : first + len(seeds)])
+        for first in range(0, len(runs), len(seeds))
+    ]
+
+
+def _sorted_out(
+    profile: Profile, settings: Mapping[str, object]
+) -> tuple[dict[str, object], Imperfections, Terrain]:
+    """All are checked here, so that a sweep does not fail at its last combination."""
     sensing = {k: v for k, v in settings.items() if k in Imperfections.model_fields}
     ground = {k: v for k, v in settings.items() if k in Terrain.model_fields}
     control = {k: v for k, v in settings.items() if k not in sensing and k not in ground}
     for name in control.keys() & _FOR_THE_NODES:
         option = f"; use --{name}" if name in ("robot", "model", "seed") else ""
         raise ForlacError(f"{name}: is for the nodes, and would do nothing here{option}")
+    declared = controller_parameters(control.get("law", LAW.default))
+    Settings(declared, profile.names).update(control)
     imperfections = validate(Imperfections, sensing, "arguments")
-    terrain = validate(Terrain, ground, "arguments")
-    trial = _Trial(
-        profile, model, control, imperfections, events, duration, command, plant, terrain
-    )
-    size = min(_SEEDS_A_TASK, int(1 + _WORTH_A_PROCESS * profile.period / duration))
-    if len(seeds) * duration / profile.period < 3 * _WORTH_A_PROCESS:
-        workers = workers._replace(jobs=workers.jobs or 1)
-    tasks = [(trial, seeds[i : i + size]) for i in range(0, len(seeds), size)]
-    runs = [run for batch in workers.map(_run, tasks) for run in batch]
+    return control, imperfections, validate(Terrain, ground, "arguments")
+
+
+def _result(profile: Profile, seeds: Sequence[int], runs: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "robot": profile.name,
         "law": runs[0]["law"],

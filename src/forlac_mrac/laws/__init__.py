@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from forlac_core.errors import ForlacError, unknown
+from forlac_core.files import user_path
 
 if TYPE_CHECKING:
     from forlac_mrac.laws.base import Law
@@ -54,7 +55,7 @@ def find_law(law: object) -> type[Law]:
 def _resolve(name: str, kind: type) -> object:
     file, _, wanted = (name, "", "") if name.endswith(".py") else name.rpartition(":")
     if file.endswith(".py"):
-        return _in_file(Path(file).expanduser().resolve(), wanted, kind)
+        return _in_file(user_path(file).resolve(), wanted, kind)
     if file:
         try:
             return pkgutil.resolve_name(name)

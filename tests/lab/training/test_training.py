@@ -108,7 +108,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(unbroken, cheetah,
             workers[0].kill()
             assert training.is_alive()
             training.join(90)
-            setup = cheetah, model, {"law": "kalman"}, [], 2, range(7)
+            setup = cheetah, model, [{"law": "kalman"}], [], 2, range(7)
             assert evaluate(*setup, remote) == evaluate(*setup, Workers(jobs=1))
         finally:
             for worker in workers:
