@@ -175,3 +175,17 @@ def test_the_robot_outlives_the_recorder_and_the_exit_status_tells(rig, tmp_path
     assert process.wait(60) != 0
     assert "m/s" in process.output
     assert "Traceback" not in process.output
+
+
+def test_an_include_passes_a_law_of_the_users_and_its_parameter(rig, tmp_path):
+    (law := tmp_path / "mine.py").write_text(
+        "import forlac\n"
+        "class Mine(forlac.Law): parameters = (forlac.Parameter('mine.gain', 1.0, ''),)"
+    )
+    (file := tmp_path / "outer.launch.xml").write_text(
+        '<launch><include file="$(find-pkg-share forlac)/launch/hardware.launch.py">'
+        f'<arg name="law" value="{law}"/><arg name="mine.gain" value="2"/></include></launch>'
+    )
+    rig.spawn("ros2", "launch", str(file))
+    assert rig.get("controller", "mine.gain") == 2.0
+    assert rig.get("controller", "law") == str(law)
