@@ -17,6 +17,7 @@ from torch import Tensor
 
 from forlac_policy.sac.network import Adam, Networks, Tape, full_width_products
 from forlac_policy.sac.recipe import Recipe
+from forlac_policy.sac.soap import Soap
 
 # log σ = MIDDLE + HALF·tanh(output), which lies in [−5, 2].
 LOG_STD_MIDDLE, LOG_STD_HALF = -1.5, 3.5
@@ -72,11 +73,12 @@ class Agent:
         self.targets.master.copy_(self.critics.master)
         self.targets.refresh()
         self.log_temperature = torch.full((1,), math.log(recipe.temperature), device=device)
-        self.optimisers = {
-            "actor": Adam(self.actor.master),
-            "critic": Adam(self.critics.master),
-            "temperature": Adam(self.log_temperature),
+        learning = {"actor": self.actor, "critic": self.critics}
+        self.optimisers: dict[str, Adam | Soap] = {
+            name: Soap(networks, dtype) if recipe.optimiser == "soap" else Adam(networks.master)
+            for name, networks in learning.items()
         }
+        self.optimisers["temperature"] = Adam(self.log_temperature)
         self.scale_rates(1.0)
         self.mean = torch.zeros(observations, device=device)
         self.spread = torch.ones(observations, device=device)
@@ -93,6 +95,8 @@ class Agent:
         for name, optimiser in self.optimisers.items():
             for part in ("values", "moments", "steps", "rate"):
                 state[f"{name}.{part}"] = getattr(optimiser, part)
+            if isinstance(optimiser, Soap):
+                state |= {f"{name}.{part}": x for part, x in optimiser.tensors().items()}
         return state | {"targets": self.targets.master}
 
     def refresh(self) -> None:
@@ -144,7 +148,10 @@ class Agent:
     def critic_gradient(self, inputs: Tensor, target: Tensor) -> None:
         """`inputs` is [s, a]."""
         values, tape = self.critics.forward(inputs)
-        slope = values.sub_(target).div_(target.shape[0])
+        error = values.sub_(target)
+        if self.recipe.huber:
+            error.clamp_(-self.recipe.huber, self.recipe.huber)
+        slope = error.div_(target.shape[0])
         self.optimisers["critic"].gradient.copy_(self.critics.parameter_gradient(tape, slope))
 
     def actor_gradient(self, inputs: Tensor, sample: Sample, alpha: Tensor) -> None:

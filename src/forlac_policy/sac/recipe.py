@@ -19,6 +19,8 @@ class Recipe(Schema):
     discount: Share = 0.99
     n_step: Count = 1  # rewards summed before the critic is asked
     tau: Share = 0.005
+    optimiser: Literal["adam", "soap"] = "adam"  # of the networks
+    huber: Positive | None = None  # a larger error of the critics pulls no harder than this one
     actor_rate: Positive = 1e-3
     critic_rate: Positive = 1e-3
     temperature_rate: Positive = 1e-3

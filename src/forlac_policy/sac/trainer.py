@@ -16,6 +16,7 @@ from forlac_policy.sac.agent import Agent
 from forlac_policy.sac.environments import Environments, Single
 from forlac_policy.sac.recipe import Recipe
 from forlac_policy.sac.replay import Replay
+from forlac_policy.sac.soap import Soap
 
 SCHEDULE_EVERY = 1000  # steps between changes of the rates and of the statistics
 
@@ -136,11 +137,15 @@ class Trainer:
                 self._track_statistics(1.0 if step == 0 else 0.1)
         if step % recipe.update_every:
             return
-        with_actor = step // recipe.update_every % recipe.actor_every == 0
+        updates = step // recipe.update_every
+        with_actor = updates % recipe.actor_every == 0
         if with_actor in self._updates:
             self._updates[with_actor]()
         else:
             self._updates[with_actor] = self._first_update(with_actor)
+        for optimiser in self.agent.optimisers.values():
+            if isinstance(optimiser, Soap):
+                optimiser.adapt(updates)
 
     def _track_statistics(self, weight: float) -> None:
         agent, batch = self.agent, self.replay.sample(8192, self._generator)
