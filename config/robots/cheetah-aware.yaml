@@ -3,7 +3,7 @@ base: cheetah
 model: null
 observation: null
 policy:
-  period: 0.02
+  period: 0.04
   action:
     joints: [bthigh, bshin, bfoot, fthigh, fshin, ffoot]
     pose: 0
@@ -23,17 +23,40 @@ policy:
     - strength
   command: {forward: [0, 16], default: [16, 0, 0]}  # flat out, unless it is told otherwise
 task:
-  steps: 3000000
-  steering: {still: 0.03}
-  reward: {forward: 0, alive: 20, progress: 10, track_velocity: 5, tolerance: 1}
+  steps: 1200000
+  tick: 0.004
+  horizon: 1.5
+  steering: {every: 10, still: 0.03}
+  reward: {forward: 0, alive: 10, progress: 10, track_velocity: 5, tolerance: 1, tilt: 20}
   disturbances:
-    after: 300000
+    drop: 0.003
+    push_rate: 0.2
+    push_force: 125
+    push_torque: 50
+    after: 150000
     faults:
-      damping: [0.25, 1.6]
+      damping: [0.25, 1.8]
       motor: [0.7, 1.3]
       stiffness: [0.6, 1.2]
       dry_friction: [0, 8]
+      payload: [0, 3]
+      ground_friction: [0.5, 1.1]
     failures:
-      - {kind: motor, amount: [0, 0], chance: 0.3}
+      - {kind: motor, amount: [0, 0], chance: 0.35}
       - {kind: motor, amount: [0, 0.7], chance: 0.05}
-  recipe: {robots: 32, update_every: 4, least_spread: 0.05}
+  recipe:
+    robots: 64
+    hidden: [256, 128]
+    batch: 512
+    buffer: 400000
+    optimiser: soap
+    huber: 3
+    n_step: 2
+    update_every: 12
+    twins: mean
+    tau: 0.05
+    actor_rate: 0.002
+    critic_rate: 0.002
+    temperature: 0.2
+    entropy: -0.5
+    least_spread: 0.05

@@ -1,9 +1,9 @@
 # The Go2 with no faults in training, and a small policy: `forlac train` makes it in minutes.
 base: go2-blind
 task:
-  steps: 800000
+  steps: 600000
   horizon: 0.4
-  steering: {every: 2.5}
+  steering: {every: 2}
   disturbances:
     delay: 0.004
     jitter: 0.008
@@ -13,4 +13,4 @@ task:
     rough: 0
     faults: null
     failures: []
-  recipe: {robots: 64, hidden: [128, 128], buffer: 200000, final_rate: 0.03}
+  recipe: {robots: 64, hidden: [128, 128], buffer: 150000, huber: 0.5}

@@ -44,9 +44,10 @@ policy:
 task:
   steps: 2200000
   tick: 0.005
+  episode: 6
   horizon: 0.5
   reset: {position_noise: 0.02}
-  steering: {every: 4, still: 0.12}
+  steering: {every: 3, still: 0.1, beyond: 0.1}
   gait:  # a trot
     feet: {FR_calf: 0, FL_calf: 0.5, RR_calf: 0.5, RL_calf: 0}
     at: [0, 0, -0.213]
@@ -54,16 +55,16 @@ task:
     lift: 0.08
   reward:
     forward: 0
-    alive: 5
+    alive: 25
     track_velocity: 10
-    track_turning: 8
+    track_turning: 10
     tolerance: 0.5
-    progress: 10
+    velocity_error: 20
     gait: 20
     slip: 0.5
-    height: 300
+    height: 600
     torso_height: 0.3
-    tilt: 50
+    tilt: 100
     sway: 0.1
     bounce: 2
     posture: 1
@@ -81,7 +82,7 @@ task:
     push_force: 150
     push_torque: 10
     rough: 0.2
-    after: 300000  # it learns to trot first
+    after: 100000  # it learns to trot first
     faults:
       motor: [0.6, 1.15]
       added_damping: [0, 0.4]
@@ -89,16 +90,23 @@ task:
       payload: [0, 5]
       ground_friction: [0.4, 1.2]
     failures:
-      - {kind: motor, amount: [0, 0], chance: 0.35}
-      - {kind: motor, amount: [0, 0.6], chance: 0.1}
-      - {kind: locked, chance: 0.25}
+      - {kind: motor, amount: [0, 0], chance: 0.45}
+      - {kind: motor, amount: [0, 0.6], chance: 0.08}
+      - {kind: locked, chance: 0.27}
   recipe:
     robots: 96
     hidden: [256, 128]
-    buffer: 400000
-    update_every: 12
+    batch: 512
+    buffer: 500000
+    optimiser: soap
+    actor_rate: 0.003
+    critic_rate: 0.003
+    final_rate: 0.03
+    huber: 1
+    update_every: 24
+    actor_every: 1
     twins: mean
     mirror: true
-    tau: 0.05
+    tau: 0.1
     temperature: 0.01
     least_spread: 0.05

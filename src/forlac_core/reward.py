@@ -43,6 +43,7 @@ class Reward(Schema):
     track_turning: NonNegative = 0.0
     progress: NonNegative = 0.0
     gait: NonNegative = 0.0
+    velocity_error: NonNegative = 0.0
     effort: NonNegative = 0.0
     tilt: NonNegative = 0.0
     action_change: NonNegative = 0.0
@@ -89,10 +90,14 @@ def _tracking(axes: slice) -> "RewardTerm":
     return closeness
 
 
-def _progress(outcome: Outcome, _: Reward) -> Any:
-    """‖c‖ − ‖v − c‖ in the plane. Unlike tracking, it has a slope however far off the robot is."""
-    velocity, command = outcome.velocity[..., :2], outcome.command[..., :2]
-    return np.sqrt(_squares(command)) - np.sqrt(_squares(velocity - command))
+def _velocity_error(outcome: Outcome, _: Reward) -> Any:
+    """‖v − c‖ in the plane. Unlike tracking, it has a slope however far off the robot is."""
+    return np.sqrt(_squares((outcome.velocity - outcome.command)[..., :2]))
+
+
+def _progress(outcome: Outcome, reward: Reward) -> Any:
+    """‖c‖ − ‖v − c‖: a command out of reach earns the speed, whatever its size."""
+    return np.sqrt(_squares(outcome.command[..., :2])) - _velocity_error(outcome, reward)
 
 
 def _gait(outcome: Outcome, _: Reward) -> Any:
@@ -111,6 +116,7 @@ GAINS: dict[str, RewardTerm] = {
     "gait": _gait,
 }
 COSTS: dict[str, RewardTerm] = {
+    "velocity_error": _velocity_error,
     "effort": lambda outcome, _: outcome.effort,
     "tilt": lambda outcome, _: outcome.torso.tilt**2,
     "action_change": lambda outcome, _: _squares(outcome.action_change),

@@ -25,11 +25,13 @@ class Steering(Schema):
 
     every: Positive = 5.0  # s between draws
     still: Chance = 0.1  # share of the draws that are zero
+    # Share by which the ranges are widened, since a network fits worst at the edge of its data.
+    beyond: Chance = 0.0
 
     def draw(self, commands: Commands, rng: np.random.Generator, *robots: int) -> Array:
         """Shape (3,), or (robots, 3)."""
         moving = rng.random((*robots, 1)) >= self.still
-        low, high = commands.ranges.T
+        low, high = (1 + self.beyond) * commands.ranges.T
         return moving * rng.uniform(low, high, (*robots, 3))
 
 

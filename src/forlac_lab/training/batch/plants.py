@@ -27,7 +27,7 @@ KINDS = (
     "motor", "torque_limit", "lost_power",
     "position_offset", "velocity_scale", "velocity_offset", "locked",
 )  # fmt: skip
-_STARTS = 128  # made once, since each takes as long as hundreds of ticks
+_STARTS = 128  # at most; made once, since each takes as long as hundreds of ticks
 _FAR_BELOW = -100.0  # m, where the terrain lies in an episode on flat ground
 _ABOVE = 1.0  # m over a place, from where a ray seeks the ground
 _STATE = mujoco.mjtState.mjSTATE_INTEGRATION
@@ -51,7 +51,7 @@ class Plants:
             profile, terrain=Terrain(terrain="rough") if self._rough else None
         )
         bench.start(rng, supported=False)
-        self._starts = [self._make_start(rng) for _ in range(_STARTS)]
+        self._starts = [self._make_start(rng) for _ in range(min(_STARTS, 4 * count))]
 
         self._period = bench.period_ns / 1e9
         self._substeps = round(self._period / bench.model.opt.timestep)
@@ -80,7 +80,7 @@ class Plants:
 
     def restart(self, robot: int, rng: np.random.Generator) -> None:
         """Put it on its feet. Then set its `levels`, and call `apply_faults` and `refresh`."""
-        self.batch.state[robot] = self._starts[rng.integers(_STARTS)]
+        self.batch.state[robot] = self._starts[rng.integers(len(self._starts))]
 
     def apply_faults(self, robot: int) -> None:
         """Its `levels` have changed."""
