@@ -23,17 +23,25 @@ policy:
     - strength
   command: {forward: [0, 16], default: [16, 0, 0]}  # flat out, unless it is told otherwise
 task:
-  steps: 1200000
+  steps: 1700000
+  episode: 14
   tick: 0.004
   horizon: 1.5
-  steering: {every: 10, still: 0.03}
-  reward: {forward: 0, alive: 10, progress: 10, track_velocity: 5, tolerance: 1, tilt: 20}
+  steering: {every: 7, still: 0.03}
+  reward:
+    forward: 0
+    alive: 10
+    progress: 10
+    track_velocity: 10
+    tolerance: 0.6
+    centre_of_mass: true
+    tilt: 20
   disturbances:
     drop: 0.003
     push_rate: 0.2
     push_force: 125
     push_torque: 50
-    after: 150000
+    after: 200000
     faults:
       damping: [0.25, 1.8]
       motor: [0.7, 1.3]
@@ -45,7 +53,7 @@ task:
       - {kind: motor, amount: [0, 0], chance: 0.35}
       - {kind: motor, amount: [0, 0.7], chance: 0.05}
   recipe:
-    robots: 64
+    robots: 96
     hidden: [256, 128]
     batch: 512
     buffer: 400000
@@ -54,9 +62,9 @@ task:
     n_step: 2
     update_every: 12
     twins: mean
-    tau: 0.05
+    tau: 0.08
     actor_rate: 0.002
-    critic_rate: 0.002
+    critic_rate: 0.003
+    final_rate: 0.03
     temperature: 0.2
-    entropy: -0.5
     least_spread: 0.05

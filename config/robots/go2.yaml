@@ -39,7 +39,8 @@ policy:
     - last_action
     - command
     - {term: gait_phase, period: 0.44, still_below: 0.1}
-    - strength
+    # Above that, the law hides a motor's weakness, and the gait should stay as it is.
+    - {term: strength, clip: [0, 0.45]}
   command: {forward: [-1, 1.5], sideways: [-0.5, 0.5], turning: [-1, 1]}
 task:
   steps: 2200000
@@ -84,14 +85,14 @@ task:
     rough: 0.2
     after: 100000  # it learns to trot first
     faults:
-      motor: [0.6, 1.15]
+      motor: [0.45, 1.15]
       added_damping: [0, 0.4]
       dry_friction: [0, 1.2]
       payload: [0, 5]
       ground_friction: [0.4, 1.2]
     failures:
       - {kind: motor, amount: [0, 0], chance: 0.45}
-      - {kind: motor, amount: [0, 0.6], chance: 0.08}
+      - {kind: motor, amount: [0, 0.45], chance: 0.08}
       - {kind: locked, chance: 0.27}
   recipe:
     robots: 96

@@ -82,17 +82,24 @@ def _forward(outcome: Outcome, reward: Reward) -> Any:
     return np.minimum(np.maximum(outcome.speed, 0.0), reward.speed_cap)
 
 
+def _error(outcome: Outcome, reward: Reward) -> Array:
+    """v − c, shape (…, 3). The centre of mass moves far more evenly than a galloping torso."""
+    error = outcome.velocity - outcome.command
+    if reward.centre_of_mass:
+        error[..., 0] = outcome.speed - outcome.command[..., 0]
+    return error
+
+
 def _tracking(axes: slice) -> "RewardTerm":
     def closeness(outcome: Outcome, reward: Reward) -> Any:
-        error = (outcome.velocity - outcome.command)[..., axes] / reward.tolerance
-        return np.exp(-_squares(error))
+        return np.exp(-_squares(_error(outcome, reward)[..., axes] / reward.tolerance))
 
     return closeness
 
 
-def _velocity_error(outcome: Outcome, _: Reward) -> Any:
+def _velocity_error(outcome: Outcome, reward: Reward) -> Any:
     """‖v − c‖ in the plane. Unlike tracking, it has a slope however far off the robot is."""
-    return np.sqrt(_squares((outcome.velocity - outcome.command)[..., :2]))
+    return np.sqrt(_squares(_error(outcome, reward)[..., :2]))
 
 
 def _progress(outcome: Outcome, reward: Reward) -> Any:

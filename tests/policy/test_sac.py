@@ -155,8 +155,9 @@ def test_half_of_a_drawn_batch_is_mirrored():
     assert rows.tolist() == [[2, -1, -3, 5, -4, 6, 0], [1, 2, 3, 4, 5, 6, 0]]
 
 
-def test_a_restored_and_evaluated_run_equals_the_unbroken_one():
-    recipe = Recipe(**SMALL | {"buffer": 250}, n_step=3, update_every=3)
+@pytest.mark.parametrize("optimiser", ["adam", "soap"])
+def test_a_restored_and_evaluated_run_equals_the_unbroken_one(optimiser):
+    recipe = Recipe(**SMALL | {"buffer": 250}, n_step=3, update_every=3, optimiser=optimiser)
     whole = train(Trainer(Slider(), recipe, 500, seed=3))
     first, second = Trainer(Slider(), recipe, 500, seed=3), Trainer(Slider(), recipe, 500, seed=9)
     while first.step < 320:
@@ -167,10 +168,41 @@ def test_a_restored_and_evaluated_run_equals_the_unbroken_one():
     assert to_onnx(train(Trainer(Slider(), recipe, 500, seed=4)).agent) != to_onnx(whole.agent)
 
 
-def test_a_diverged_run_stops_with_a_message():
+@pytest.mark.parametrize("optimiser", ["adam", "soap"])
+def test_a_diverged_run_stops_with_a_message(optimiser):
     env = gym.wrappers.TransformReward(Slider(), lambda _: float("nan"))
     with pytest.raises(ForlacError, match="diverged at step"):
-        train(Trainer(env, Recipe(**SMALL), 500, seed=0))
+        train(Trainer(env, Recipe(**SMALL, optimiser=optimiser), 500, seed=0))
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_soap_finds_a_small_departure_from_inputs_that_move_together(bfloat16):
+    def error(optimiser):
+        generator = torch.Generator().manual_seed(0)
+        recipe = Recipe(**SMALL, optimiser=optimiser, bfloat16=bfloat16, critic_rate=3e-3)
+        agent = Agent(7, 1, recipe, generator)
+        learner = agent.optimisers["critic"]
+        for update in range(300):
+            common, own = (torch.randn(64, n, generator=generator) for n in (1, 8))
+            inputs, target = common + 0.05 * own, own[:, 7:] - own[:, 6:7]
+            agent.critic_gradient(inputs, target)
+            learner.step()
+            agent.critics.refresh()
+            if optimiser == "soap":
+                learner.adapt(update)
+        return (agent.critics.forward(inputs)[0] - target).square().mean()
+
+    assert error("soap") < min(0.1, error("adam") / 2)
+
+
+def test_under_a_huber_loss_a_wild_target_pulls_no_harder_than_a_far_one():
+    agent = Agent(2, 1, Recipe(**SMALL, huber=1), torch.Generator().manual_seed(0))
+    gradients = []
+    for target in (0.3, 5.0, 500.0):
+        agent.critic_gradient(torch.ones(4, 3), torch.full((4, 1), target))
+        gradients.append(agent.optimisers["critic"].gradient.clone())
+    near, far, wild = gradients
+    assert torch.equal(far, wild) and near.norm() < far.norm()
 
 
 def test_the_exported_policy_acts_as_the_agent():

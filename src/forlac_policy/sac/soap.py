@@ -18,7 +18,7 @@ FORGETTING = 0.03  # the weight of each new sample
 
 
 class Soap:
-    """Used as `Adam` is. Call `adapt` after each update; unlike `step`, no CUDA graph replays it."""
+    """Used as `Adam` is. Also call `adapt` after each update, outside any CUDA graph."""
 
     def __init__(self, networks: Networks, dtype: torch.dtype) -> None:
         self.values, self._networks = networks.master, networks
