@@ -49,7 +49,9 @@ def swing(step, actions):
 def test_each_robot_of_a_batch_moves_and_earns_as_a_single_one_with_its_faults(variant, robot):
     faults = {"motor": [0.5, 0.9], "dry_friction": [0.5, 1], "payload": [1, 3]}
     faults["locked"] = [0.3, 0.3]
-    profile = variant(robot, task=exact(faults=faults, delay=0.005))
+    task = exact(faults=faults, delay=0.005) | {"steering": {"beyond": 0}}
+    task["reward"] = {"centre_of_mass": False}  # which the two measure at other moments
+    profile = variant(robot, task=task)
     batch, single = BatchEnv(profile, 6, seed=1, privileged=False), LocomotionEnv(profile)
     first = batch.observe()
     results = [batch.step(np.tile(swing(k, batch.actions), (6, 1))) for k in range(12)]
