@@ -77,7 +77,7 @@ class Survey:
             self._note(topic, source.flaw)
         self._note(f"{topic} twist", source.contradiction)
         if isinstance(sample, Imu):
-            self._gravity.append([*sample[7:], *sample.up])
+            self._gravity.append([*sample.specific_force, *sample.up])
 
     def findings(self, end: int) -> Iterator[Finding]:
         """`end` is when the listening ended, in ns."""

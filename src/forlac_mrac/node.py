@@ -120,14 +120,15 @@ class ControllerNode(RobotNode):
         if not (sample := self._states.read(message, info)):
             if message.position and not message.name:
                 supervisor.states.reject("has no joint names")
-        elif self._lockstep:
+            return
+        stamp, (position, velocity) = sample
+        if self._lockstep:
             self._waiting = sample
-            if self.profile.begins_step(sample[0]) and not self._is_answered(sample[0]):
-                self._telemetry.announce_estimate(sample[0])
-                self._telemetry.announce_armed(sample[0])
+            if self.profile.begins_step(stamp) and not self._is_answered(stamp):
+                self._telemetry.announce_estimate(stamp)
+                self._telemetry.announce_armed(stamp)
             self._answer_when_paired()
         else:
-            stamp, (position, velocity) = sample
             effort = supervisor.receive(stamp, time.monotonic_ns(), position, velocity)
             self._answer_state(stamp, position, effort)
 
@@ -152,10 +153,10 @@ class ControllerNode(RobotNode):
         self._supervisor.driver_fault = message.data
 
     def _on_reference(self, message: JointState) -> None:
-        if (sample := self._references.read(message)) and self._is_new(
-            "joint_references", sample[0]
-        ):
-            self._supervisor.take_reference(sample[1][0], sample[0])
+        if sample := self._references.read(message):
+            stamp, (reference,) = sample
+            if self._is_new("joint_references", stamp):
+                self._supervisor.take_reference(reference, stamp)
         self._answer_when_paired()
 
     def _on_odometry(self, message: Odometry) -> None:

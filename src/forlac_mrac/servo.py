@@ -15,7 +15,7 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_core.profile import Profile
-from forlac_core.signals.motors import GAINS, TARGETS, MotorCommand
+from forlac_core.signals.motors import AT_BOUND, AT_EFFORT, AT_KD, AT_KP, AT_POSITION, MotorCommand
 from forlac_mrac.checks.encoders import Encoders
 from forlac_mrac.gains import FRICTION, FRICTION_SLOPE, INNER, OUTER, POSITION, REFERENCE, VELOCITY
 
@@ -38,6 +38,7 @@ def _follow(
     table: Array,
     shares: Array,
 ) -> None:
+    kp_shares, kd_shares = shares
     for j in range(len(limit)):
         inner, command = gains[INNER, j], commands[j]
         pull = inner[REFERENCE] * reference[j]
@@ -50,10 +51,10 @@ def _follow(
         far = abs(pull) >= -inner[POSITION] * (abs(reference[j]) + math.tau)
         target = reference[j] if far else -pull / inner[POSITION]
         effort = command["sent"] * limit[j] - kp * (target - position[j]) + kd * velocity[j]
-        table[0, TARGETS, j], table[2, TARGETS, j] = target, effort
-        table[0, GAINS, j], table[1, GAINS, j] = kp, kd
-        shares[0, j], shares[1, j] = kp / limit[j], kd / limit[j]
-        table[2, GAINS, j] = command["ceiling"] * limit[j]
+        table[AT_POSITION][j], table[AT_EFFORT][j] = target, effort
+        table[AT_KP][j], table[AT_KD][j] = kp, kd
+        kp_shares[j], kd_shares[j] = kp / limit[j], kd / limit[j]
+        table[AT_BOUND][j] = command["ceiling"] * limit[j]
 
 
 class Servo:

@@ -87,7 +87,8 @@ class PolicyNode(RobotNode):
                 self._reject(JOINTS, joint_state_flaw(message))
             return
         stamp, joints = sample
-        if not math.isfinite(joints[0].dot(joints[1])):
+        position, velocity = joints
+        if not math.isfinite(position.dot(velocity)):
             flaw = joint_state_flaw(message) or "has a part that lacks positions or velocities"
             self._reject(JOINTS, flaw)
             # In lock-step the simulator waits for an answer, even to a sample that is of no use.
@@ -98,7 +99,7 @@ class PolicyNode(RobotNode):
             self._store(JOINTS, stamp, joints)
             if self._answer and stamp == stamp_of(self._answer):  # a repeat gets the same answer
                 self._references.publish(self._answer)
-        elif (fastest := np.abs(joints[1]).max()) > self.profile.safety.max_velocity:
+        elif (fastest := np.abs(velocity).max()) > self.profile.safety.max_velocity:
             self._reject(JOINTS, f"has a velocity of {fastest:.0f}, over safety.max_velocity")
             return
         else:
@@ -112,8 +113,8 @@ class PolicyNode(RobotNode):
             self._step_if_due(topic)
 
     def _on_armed(self, message: JointState) -> None:
-        last, armed = self._latest.get(ARMED), any(message.position[:1])
-        self._policy.halting = any(message.position[1:2])
+        armed, self._policy.halting, *_ = map(bool, [*message.position, 0, 0])
+        last = self._latest.get(ARMED)
         is_new = not last or time.monotonic() - last.wall_time > _NEW_CONTROLLER
         self._armed, self._stayed_armed = armed, self._stayed_armed and armed and not is_new
         self._store(ARMED, stamp_of(message), armed)

@@ -4,7 +4,7 @@ import bisect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import ValidationInfo, create_model, field_validator, model_validator
@@ -142,13 +142,21 @@ def draw_faults(
     return events
 
 
+class _Ramps(NamedTuple):
+    """Of one kind. Each field has shape (joints,)."""
+
+    first: np.ndarray
+    last: np.ndarray
+    start: np.ndarray  # s
+    end: np.ndarray
+
+
 class Timeline:
     """The amount of each kind over time. A new event takes over from a ramp where it stands."""
 
     def __init__(self, joints: Sequence[str], events: Iterable[Event] = ()) -> None:
         self._joints = list(joints)
-        # Rows: value at the start, value at the end, start time, end time. One column a joint.
-        self._ramps: dict[str, np.ndarray] = {}
+        self._ramps: dict[str, _Ramps] = {}
         self._waiting = sorted(events, key=lambda event: event.at)
         self._moving: set[str] = set()
         self.started: list[Event] = []  # for the owner to report and clear
@@ -164,13 +172,14 @@ class Timeline:
             event = self._waiting.pop(0)
             chosen = [self._joints.index(name) for name in event.joints or self._joints]
             at_rest = np.outer([1, 1, 0, 0], np.full(len(self._joints), float(NOMINAL[event.kind])))
-            ramp = self._ramps.setdefault(event.kind, at_rest)
-            ramp[0, chosen] = self._amount(event.kind, event.at)[chosen]
-            ramp[1:, chosen] = [[event.amount], [event.at], [event.at + event.over]]
+            ramps = self._ramps.setdefault(event.kind, _Ramps(*at_rest))
+            ramps.first[chosen] = self._amount(event.kind, event.at)[chosen]
+            ramps.last[chosen] = event.amount
+            ramps.start[chosen], ramps.end[chosen] = event.at, event.at + event.over
             self._moving.add(event.kind)
             self.started.append(event)
         changes = {kind: self._amount(kind, time) for kind in sorted(self._moving)}
-        self._moving = {kind for kind in self._moving if self._ramps[kind][3].max() > time}
+        self._moving = {kind for kind in self._moving if self._ramps[kind].end.max() > time}
         self.due = time if self._moving else self._waiting[0].at if self._waiting else math.inf
         return changes
 

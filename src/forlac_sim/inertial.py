@@ -62,13 +62,14 @@ class InertialSensor:
         self._block, self._sizes = block, sizes
         gyro, accelerometer, axis = np.random.default_rng([self._seed, 0]).normal(size=(3, 3))
         noise = np.random.default_rng([self._seed, 1, block]).normal(size=(3, _BLOCK, 3))
-        wobble = np.column_stack([noise[0] * sizes.orientation_noise / 2, np.ones(_BLOCK)])
+        of_orientation, of_gyro, of_accelerometer = noise
+        wobble = np.column_stack([of_orientation * sizes.orientation_noise / 2, np.ones(_BLOCK)])
         half = sizes.imu_misalignment / 2
         askew = *(axis / np.linalg.norm(axis) * math.sin(half)).tolist(), math.cos(half)
         errors = [
             wobble / np.linalg.norm(wobble, axis=1, keepdims=True),
-            noise[1] * sizes.gyro_noise + gyro * sizes.gyro_bias,
-            noise[2] * sizes.accelerometer_noise + accelerometer * sizes.accelerometer_bias,
+            of_gyro * sizes.gyro_noise + gyro * sizes.gyro_bias,
+            of_accelerometer * sizes.accelerometer_noise + accelerometer * sizes.accelerometer_bias,
             np.tile(multiply(self._mounting, askew), (_BLOCK, 1)),
         ]
         self._errors = np.hstack(errors)
@@ -93,7 +94,7 @@ def _read_free_torso(
     errors: Array, tick: int, pose: Array, now: Array, before: Array, constants: Array
 ) -> Sample:
     """f = Rᵀ(a − g) + α × r + ω × (ω × r), straight from the free joint's coordinates."""
-    w, x, y, z = pose[3:]
+    _, _, _, w, x, y, z = pose
     vx, vy, vz, wx, wy, wz = now
     ux, uy, uz, ox, oy, oz = before
     gx, gy, gz, rx, ry, rz, period = constants
@@ -110,12 +111,11 @@ def _read_free_torso(
 @njit(cache=True)
 def _measured(errors: Array, tick: int, truth: Sample) -> Sample:
     """From the torso's frame to the sensor's, and with this tick's errors."""
-    row = errors[tick % len(errors)]
-    x, y, z, w = row[10:]
-    orientation = _multiply(_multiply(truth[:4], (x, y, z, w)), row[:4])
-    wx, wy, wz = _rotate((-x, -y, -z, w), truth[4:7])
-    ax, ay, az = _rotate((-x, -y, -z, w), truth[7:])
-    dwx, dwy, dwz, dax, day, daz = row[4:10]
+    dqx, dqy, dqz, dqw, dwx, dwy, dwz, dax, day, daz, x, y, z, w = errors[tick % len(errors)]
+    qx, qy, qz, qw, wx, wy, wz, ax, ay, az = truth
+    orientation = _multiply(_multiply((qx, qy, qz, qw), (x, y, z, w)), (dqx, dqy, dqz, dqw))
+    wx, wy, wz = _rotate((-x, -y, -z, w), (wx, wy, wz))
+    ax, ay, az = _rotate((-x, -y, -z, w), (ax, ay, az))
     qx, qy, qz, qw = orientation
     return qx, qy, qz, qw, wx + dwx, wy + dwy, wz + dwz, ax + dax, ay + day, az + daz
 

@@ -105,9 +105,10 @@ class SimulatorNode(RobotNode):
             self._advance()
 
     def _on_command(self, message: JointState, info: Mapping[str, Any]) -> None:
-        sample = self._reader.read(message)
-        if sample and np.isfinite(effort := sample[1][0]).all():
-            self._take(self._plant.command, effort, sample[0], info)
+        if sample := self._reader.read(message):
+            stamp, (effort,) = sample
+            if np.isfinite(effort).all():
+                self._take(self._plant.command, effort, stamp, info)
 
     def _on_motor_command(self, message: JointState, info: Mapping[str, Any]) -> None:
         if command := self._motor_reader.read(message):

@@ -192,13 +192,15 @@ class Plant:
     def command(self, effort: Array, after: float = 0.0) -> None:
         """Take efforts [N·m] that arrive `after` seconds from now. The motors limit them."""
         if self.support.holding:
-            self.support.note_command(effort, self._measured[1])
+            _, velocity = self._measured
+            self.support.note_command(effort, velocity)
         self._pass_on(np.minimum(np.maximum(effort, self._least_effort), self.effort_limit), after)
 
     def servo(self, command: MotorCommand, after: float = 0.0) -> None:
         """The same in PD form. The motors go by what `joints` measured, so call that each tick."""
         if self.support.holding:
-            self.support.note_command(command.torque(*self._measured), self._measured[1])
+            position, velocity = self._measured
+            self.support.note_command(command.torque(position, velocity), velocity)
         self._pass_on(servos.linear(command, self.effort_limit), after)
 
     def _pass_on(self, command: Array, after: float) -> None:

@@ -68,11 +68,11 @@ def test_the_imu_agrees_with_mujocos_own_sensors(ball, torso):
 
 def test_the_imus_message_is_in_the_sensors_frame_and_reads_back_in_the_torsos(ball):
     pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
-    from forlac_core.ros.messages import ImuWriter
+    from forlac_core.ros.messages import write_imu
 
     profile = ball()
     plant = Plant(profile)
-    message = ImuWriter(profile).write(7, plant.imu())
+    message = write_imu(7, plant.imu_reading())
     assert message.linear_acceleration.x == pytest.approx(plant.imu_reading()[7])
     stamp, imu = ImuReader(profile).read(message)
     assert (stamp, *imu) == pytest.approx((7, *plant.imu()))

@@ -39,7 +39,7 @@ class RvizNode(WindowNode):
         self._root = next(link for link in links if link not in children)
         self._messages = JointStates(self.profile.names, ["position"])
         self._reader = JointReader(self.profile, ["position"])
-        self._angles, self._told_at = self.add_publisher(JointState, "~/joint_states"), 0.0
+        self._angles, self._published_at = self.add_publisher(JointState, "~/joint_states"), 0.0
         self.subscribe(JointState, "joint_states", self._on_state)
 
     def open(self) -> None:
@@ -71,9 +71,12 @@ class RvizNode(WindowNode):
     def _on_state(self, message: JointState) -> None:
         """robot_state_publisher needs the URDF's names, signs and zeros, and stamps that grow."""
         sample, now = self._reader.read(message), time.monotonic()
-        if sample and now > self._told_at + _FRAME and np.isfinite(sample[1][0]).all():
-            self._told_at = now
-            self._angles.publish(self._messages.write(time.time_ns(), *sample[1]))
+        if not sample or now <= self._published_at + _FRAME:
+            return
+        _, (position,) = sample
+        if np.isfinite(position).all():
+            self._published_at = now
+            self._angles.publish(self._messages.write(time.time_ns(), position))
 
 
 def _remaps(rules: dict[str, str]) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from pydantic import Field, model_validator
 
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError, unknown
-from forlac_core.files import Number, Schema, read_yaml, validate
+from forlac_core.files import Number, Schema
 from forlac_core.policies.amounts import Amounts, Clip, check_sizes, spread
 from forlac_core.policies.terms import QUANTITIES, AnyTerm, Frames, JointTerm, Moment, Source, Term
 from forlac_core.signals.torso import Torso
@@ -177,7 +176,3 @@ class Description(Schema):
     def written(self) -> dict[str, Any]:
         """As a file holds it, without the defaults."""
         return self.model_dump(mode="json", exclude_defaults=True)
-
-
-def load_description(path: Path) -> Description:
-    return validate(Description, read_yaml(path), path)

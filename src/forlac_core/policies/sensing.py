@@ -18,4 +18,6 @@ def policy_sensors(profile: Profile) -> list[str]:
 def fuse(odom: Torso | None = None, imu: Imu | None = None) -> Torso:
     """Place and velocity from the odometry; orientation and angular velocity from the IMU."""
     odom = odom or _UNSEEN
-    return Torso(*odom[:3], *imu[:4], *odom[7:10], *imu[4:7]) if imu else odom
+    if not imu:
+        return odom
+    return Torso(*odom.position, *imu.orientation, *odom.linear_velocity, *imu.angular_velocity)

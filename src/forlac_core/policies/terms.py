@@ -117,7 +117,7 @@ def _entries(*values: float) -> Array:
 
 
 def _base_velocity(now: Moment, term: BaseVelocity) -> Array:
-    vx, vy, vz, wx, wy, wz = now.torso[7:13]
+    (vx, vy, vz), (wx, wy, wz) = now.torso.linear_velocity, now.torso.angular_velocity
     if term.at is None:
         return _entries(vx, vy, vz)
     x, y, z = term.at
@@ -141,7 +141,7 @@ class Quantity(NamedTuple):
 QUANTITIES = {
     "joint_position": Quantity("joints", lambda now, _: now.position, JointTerm),
     "joint_velocity": Quantity("joints", lambda now, _: now.velocity, JointTerm),
-    "angular_velocity": Quantity("attitude", lambda now, _: _entries(*now.torso[10:13])),
+    "angular_velocity": Quantity("attitude", lambda now, _: _entries(*now.torso.angular_velocity)),
     "projected_gravity": Quantity("attitude", lambda now, _: -_entries(*now.torso.up)),
     "up": Quantity("attitude", lambda now, _: _entries(*now.torso.up)),
     "roll": Quantity("attitude", lambda now, _: _entries(now.torso.roll)),

@@ -109,13 +109,17 @@ def unpack_imu(data: bytes) -> Message:
     """The same for an Imu."""
     if not data.startswith(_HEADER[:2]):
         return deserialize_message(data, Imu)
-    x = _IMU_IN.unpack_from(data, _aligned(_after_string(data, _BODY), 8))
+    numbers = _IMU_IN.unpack_from(data, _aligned(_after_string(data, _BODY), 8))
+    # Each of the three parts ends with its covariance, of 9 numbers.
+    qx, qy, qz, qw, *of_orientation = numbers[: 4 + 9]
+    wx, wy, wz, *of_spin = numbers[4 + 9 : -(3 + 9)]
+    ax, ay, az, *of_acceleration = numbers[-(3 + 9) :]
     return SimpleNamespace(
         header=_header(data),
-        orientation=SimpleNamespace(x=x[0], y=x[1], z=x[2], w=x[3]),
-        orientation_covariance=x[4:13],
-        angular_velocity=SimpleNamespace(x=x[13], y=x[14], z=x[15]),
-        angular_velocity_covariance=x[16:25],
-        linear_acceleration=SimpleNamespace(x=x[25], y=x[26], z=x[27]),
-        linear_acceleration_covariance=x[28:],
+        orientation=SimpleNamespace(x=qx, y=qy, z=qz, w=qw),
+        orientation_covariance=of_orientation,
+        angular_velocity=SimpleNamespace(x=wx, y=wy, z=wz),
+        angular_velocity_covariance=of_spin,
+        linear_acceleration=SimpleNamespace(x=ax, y=ay, z=az),
+        linear_acceleration_covariance=of_acceleration,
     )

@@ -12,7 +12,6 @@ from sensor_msgs.msg import JointState
 from forlac_core.arrays import Array
 from forlac_core.profile import Profile
 from forlac_core.ros.cdr import JointStatePacker, pack_imu
-from forlac_core.signals.imu import Imu, Mounting
 from forlac_core.signals.joints import Convention
 from forlac_core.signals.motors import FIELDS, MotorCommand, MotorConvention, row_names
 from forlac_core.signals.torso import Torso
@@ -84,10 +83,3 @@ def write_odometry(stamp_ns: int, torso: Torso) -> Odometry:
 
 def write_imu(stamp_ns: int, reading: Sequence[float]) -> ImuMessage:
     return deserialize_message(pack_imu(stamp_ns, reading), ImuMessage)
-
-
-class ImuWriter(Mounting):
-    """From the torso's frame to the sensor's, as a driver publishes it."""
-
-    def write(self, stamp_ns: int, imu: Imu) -> ImuMessage:
-        return write_imu(stamp_ns, self.to_sensor(imu))

@@ -17,7 +17,8 @@ class SampleClock:
     def advance(self, stamp_ns: int, arrival_ns: int) -> int:
         """The sample's time in ns. It starts at zero and always grows."""
         if self._last:
-            stamped, waited = stamp_ns - self._last[0], max(arrival_ns - self._last[1], 1)
+            last_stamp, last_arrival = self._last
+            stamped, waited = stamp_ns - last_stamp, max(arrival_ns - last_arrival, 1)
             sane = 0 < stamped < waited + 20_000_000
             self._doubt = max(self._doubt - 1, 0) if sane else _PROBATION
             self._time += waited if self._doubt else stamped

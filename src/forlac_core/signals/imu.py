@@ -27,14 +27,27 @@ class Imu(NamedTuple):
     az: float = 9.81
 
     @property
+    def orientation(self) -> tuple[float, float, float, float]:
+        return self.qx, self.qy, self.qz, self.qw
+
+    @property
+    def angular_velocity(self) -> tuple[float, float, float]:
+        return self.wx, self.wy, self.wz
+
+    @property
+    def specific_force(self) -> tuple[float, float, float]:
+        return self.ax, self.ay, self.az
+
+    @property
     def valid(self) -> bool:
         """The orientation and the angular velocity are usable."""
-        return abs(math.hypot(*self[:4]) - 1) < 0.1 and math.hypot(*self[4:7]) < 1e4
+        norm, spin = math.hypot(*self.orientation), math.hypot(*self.angular_velocity)
+        return abs(norm - 1) < 0.1 and spin < 1e4
 
     @property
     def up(self) -> tuple[float, float, float]:
         """The world's z axis in the torso's frame."""
-        return rotate(conjugate(self[:4]), (0.0, 0.0, 1.0))
+        return rotate(conjugate(self.orientation), (0.0, 0.0, 1.0))
 
     @property
     def tilt(self) -> float:
@@ -45,8 +58,11 @@ class Imu(NamedTuple):
 
 def turned(sample: Sequence[float], turn: Sequence[float]) -> Imu:
     """A sample of frame A as frame B has it. `turn` is A's orientation in B, as x, y, z, w."""
-    orientation = multiply(sample[:4], conjugate(turn))
-    return Imu(*orientation, *rotate(turn, sample[4:7]), *rotate(turn, sample[7:]))
+    in_a = Imu._make(sample)
+    orientation = multiply(in_a.orientation, conjugate(turn))
+    return Imu(
+        *orientation, *rotate(turn, in_a.angular_velocity), *rotate(turn, in_a.specific_force)
+    )
 
 
 class Mounting:
@@ -57,9 +73,6 @@ class Mounting:
     def to_torso(self, reading: Sequence[float]) -> Imu:
         # This runs at every tick, and `Imu._make` takes twice as long.
         return tuple.__new__(Imu, reading) if self._aligned else turned(reading, self._turn)
-
-    def to_sensor(self, imu: Imu) -> Sequence[float]:
-        return imu if self._aligned else turned(imu, conjugate(self._turn))
 
 
 class ImuReader(Mounting):

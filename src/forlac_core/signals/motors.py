@@ -20,7 +20,10 @@ from forlac_core.signals.joints import Convention
 from forlac_core.signals.messages import Message
 
 FIELDS = ("position", "velocity", "effort")
+# Where each number of a joint stands in a command's table: (field, row).
 TARGETS, GAINS = 0, 1
+AT_POSITION, AT_VELOCITY, AT_EFFORT = ((field, TARGETS) for field in range(len(FIELDS)))
+AT_KP, AT_KD, AT_BOUND = ((field, GAINS) for field in range(len(FIELDS)))
 COMMAND_FORM = Parameter(
     "command_form",
     "effort",
@@ -35,12 +38,12 @@ class MotorCommand:
 
     def __init__(self, table: Array) -> None:
         self.table = table
-        self.position = table[0, TARGETS]  # rad
-        self.velocity = table[1, TARGETS]  # rad/s
-        self.effort = table[2, TARGETS]  # N·m
-        self.kp = table[0, GAINS]  # N·m/rad
-        self.kd = table[1, GAINS]  # N·m·s/rad
-        self.bound = table[2, GAINS]  # N·m
+        self.position = table[AT_POSITION]  # rad
+        self.velocity = table[AT_VELOCITY]  # rad/s
+        self.effort = table[AT_EFFORT]  # N·m
+        self.kp = table[AT_KP]  # N·m/rad
+        self.kd = table[AT_KD]  # N·m·s/rad
+        self.bound = table[AT_BOUND]  # N·m
 
     @classmethod
     def damping(cls, profile: Profile) -> MotorCommand:

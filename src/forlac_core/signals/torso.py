@@ -32,14 +32,31 @@ class Torso(NamedTuple):
     wz: float = 0.0
 
     @property
+    def position(self) -> tuple[float, float, float]:
+        return self.x, self.y, self.z
+
+    @property
+    def orientation(self) -> tuple[float, float, float, float]:
+        return self.qx, self.qy, self.qz, self.qw
+
+    @property
+    def linear_velocity(self) -> tuple[float, float, float]:
+        return self.vx, self.vy, self.vz
+
+    @property
+    def angular_velocity(self) -> tuple[float, float, float]:
+        return self.wx, self.wy, self.wz
+
+    @property
     def valid(self) -> bool:
         norm = math.hypot(self.qx, self.qy, self.qz, self.qw)
-        return math.hypot(*self[2:]) < 1e4 and abs(norm - 1) < 0.1
+        _, _, *but_the_place = self  # a driver need not know where on the floor it is
+        return math.hypot(*but_the_place) < 1e4 and abs(norm - 1) < 0.1
 
     @property
     def up(self) -> tuple[float, float, float]:
         """The world's z axis in the torso's frame. It does not depend on the heading."""
-        x, y, z, w = self[3:7]
+        x, y, z, w = self.qx, self.qy, self.qz, self.qw
         return 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
 
     @property
@@ -66,7 +83,7 @@ class Torso(NamedTuple):
     @property
     def heading(self) -> float:
         """The yaw that goes with `pitch` and `roll`, in [−π, π] rad. A somersault keeps it."""
-        x, y, z, w = self[3:7]
+        x, y, z, w = self.qx, self.qy, self.qz, self.qw
         maths = _maths(z)
         side = maths.copysign(1.0, 1 - 2 * (x * x + y * y))
         return maths.atan2(side * 2 * (x * y + w * z), side * (1 - 2 * (y * y + z * z)))

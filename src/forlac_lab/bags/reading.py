@@ -114,9 +114,10 @@ def _read(
             continue
         for name in users[topic]:
             if sample := decoders[name](message):
-                buffers[name][0].extend((arrival, sample[0], len(sample[1])))
-                buffers[name][1].frombytes(sample[1].tobytes())
-    return {name: _series(*buffer) for name, buffer in buffers.items() if buffer[0]}
+                (stamp, values), (heads, numbers) = sample, buffers[name]
+                heads.extend((arrival, stamp, len(values)))
+                numbers.frombytes(values.tobytes())
+    return {name: _series(heads, numbers) for name, (heads, numbers) in buffers.items() if heads}
 
 
 def _series(heads: "array[int]", numbers: "array[float]") -> Series:

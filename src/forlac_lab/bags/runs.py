@@ -92,8 +92,10 @@ def _read(profile: Profile, bag: Path, topics: Mapping[str, str]) -> dict[str, S
 
 def _decoder(reader: JointReader) -> Decoder:
     def decode(message: Message) -> tuple[int, Array] | None:
-        sample = reader.read(message)
-        return (sample[0], np.concatenate(sample[1])) if sample else None
+        if not (sample := reader.read(message)):
+            return None
+        stamp, fields = sample
+        return stamp, np.concatenate(fields)
 
     return decode
 

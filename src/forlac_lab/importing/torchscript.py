@@ -97,7 +97,11 @@ def _export(module: Any, observations: int) -> bytes:
     saved = [(owner, name, value.detach().clone()) for owner, name, value in _tensors(module)]
     for _ in range(3):  # a state may take some steps to move
         module(example)
-    state = [each for each in saved if not torch.equal(getattr(each[0], each[1]), each[2])]
+    state = [
+        (owner, name, first)
+        for owner, name, first in saved
+        if not torch.equal(getattr(owner, name), first)
+    ]
 
     def step(observation: torch.Tensor, *changes: torch.Tensor) -> tuple[torch.Tensor, ...]:
         for (owner, name, first), change in zip(state, changes, strict=True):

@@ -25,7 +25,8 @@ def _arms(parts: str, kp: list[float], kd: list[float]) -> dict[str, tuple[float
 _SHOULDER = "shoulder_pitch shoulder_roll shoulder_yaw"
 _ARM = f"{_SHOULDER} elbow wrist_roll wrist_pitch wrist_yaw"
 # Unitree holds the waist with kd 3. A simulated torso rings on that; in training it was rigid.
-_WAIST = 300.0, 10.0
+_WAIST_KP, _WAIST_KD = 300.0, 10.0
+_WAIST = _WAIST_KP, _WAIST_KD
 
 _G1_LEGS = _joints("left right", "hip_pitch hip_roll hip_yaw knee ankle_pitch ankle_roll")
 _G1_UPPER = dict.fromkeys(_joints("waist", "yaw roll pitch"), _WAIST) | _arms(
@@ -97,10 +98,10 @@ def steadied(source: Source, resting: Resting, driven: Sequence[str]) -> Resting
     """The file's gains for the joints that stand still, but with enough damping in the waist."""
     steady = dict(resting)
     for name, (pose, kp, kd) in resting.items():
-        if name.startswith(("waist_", "torso_")) and name not in driven and kd < _WAIST[1]:
-            steady[name] = pose, kp, _WAIST[1]
+        if name.startswith(("waist_", "torso_")) and name not in driven and kd < _WAIST_KD:
+            steady[name] = pose, kp, _WAIST_KD
             source.notes.append(
-                f"the waist: held with kd {_WAIST[1]:g}, since it was rigid in training and rings "
+                f"the waist: held with kd {_WAIST_KD:g}, since it was rigid in training and rings "
                 f"in simulation at the file's {kd:g}; hold.kd:= overrides this"
             )
     return steady

@@ -80,10 +80,10 @@ class Loop:
         self.efforts = efforts = np.empty((ticks, len(reference)))
         position, velocity = self.joints
         # The supervisor checks the IMU once a step, and the estimator needs it at every tick.
-        take_torso = control.controller.take_torso if control.controller.uses_imu else None
+        take_imu = control.controller.take_torso if control.controller.uses_imu else None
         for tick in range(ticks):
-            if take_torso and tick:
-                take_torso(plant.imu())
+            if take_imu and tick:
+                take_imu(plant.imu())
             if tick == arrival:
                 control.take_reference(reference)
             efforts[tick] = effort = control.tick(plant.time_ns, position, velocity)

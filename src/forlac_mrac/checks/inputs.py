@@ -57,10 +57,10 @@ def _judge_reference(signals: np.ndarray, bounds: Array, reference: Array) -> in
     for value in reference:
         if not abs(value) < MAX_REFERENCE:
             return _UNUSABLE
-    saturated = True
+    saturated, (least, greatest) = True, bounds
     for j, value in enumerate(reference):
-        bounds[0, j], bounds[1, j] = min(bounds[0, j], value), max(bounds[1, j], value)
-        saturated &= min(value - bounds[0, j], bounds[1, j] - value) < SATURATED
+        least[j], greatest[j] = min(least[j], value), max(greatest[j], value)
+        saturated &= min(value - least[j], greatest[j] - value) < SATURATED
     least_turns = np.inf if saturated else GAIT_TURNS * len(reference)
     return news.judge(signals, reference, len(reference), least_turns)
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
+from forlac_core.signals.torso import Torso
+from forlac_mrac.linear_algebra import Vector, cross, plus, put, vector
 
 LONGEST_STEP = 0.2  # s
 TRAVEL_MEMORY, VOTE_MEMORY, FRAME_MEMORY = 0.2, 0.3, 0.5  # s
@@ -16,6 +18,8 @@ MISMATCH = 0.75  # of the travel; a filter's lag or a late sample gives less
 # read in the torso's it misses by more than this many m/s.
 BETTER_FIT, LEAST_MISS = 4.0, 0.05
 
+_ODOMETRY_SIZE = len(Torso._fields)
+_ORIENTATION, _LINEAR_VELOCITY = Torso._fields.index("qx"), Torso._fields.index("vx")
 TURNING, MOVING = range(2)  # the vertical in the torso's frame, and the position
 AGREEMENT = np.dtype(
     [
@@ -39,24 +43,13 @@ FRAME = np.dtype(
         ("tested", float),  # s
     ]
 )
-Vector = tuple[float, float, float]
 
 
 @njit(cache=True)
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@njit(cache=True)
-def _turned(axis: Vector, w: float, vector: Vector) -> Vector:
+def _turned(axis: Vector, w: float, turning: Vector) -> Vector:
     """By the quaternion (axis, w)."""
-    once = _cross(axis, vector)
-    twice = _cross(axis, once)
-    return (
-        vector[0] + 2 * (w * once[0] + twice[0]),
-        vector[1] + 2 * (w * once[1] + twice[1]),
-        vector[2] + 2 * (w * once[2] + twice[2]),
-    )
+    once = cross(axis, turning)
+    return plus(turning, plus(cross(axis, once), once, w), 2.0)
 
 
 @njit(cache=True)
@@ -92,13 +85,14 @@ def _fit_frame(frame: np.void, step: Vector, velocity: Vector, elapsed: float) -
 
     z is above the ground, whose slope is unknown, so upwards only the change of the miss counts.
     """
-    last, length = frame["velocity"], math.hypot(step[0], step[1])
-    x, y, z = (velocity[0] + last[0]) / 2, (velocity[1] + last[1]) / 2, (velocity[2] + last[2]) / 2
-    last[0], last[1], last[2] = velocity
+    east, north, rise = step
+    length = math.hypot(east, north)
+    x, y, z = plus((0.0, 0.0, 0.0), plus(velocity, vector(frame["velocity"])), 0.5)
+    put(frame["velocity"], 0, velocity)
     if not (0 < elapsed < LONGEST_STEP and LEAST_WAY * elapsed < length < JUMP):
         return
-    aside = (x * step[1] - y * step[0]) / length
-    climb = (z * length - step[2] * math.hypot(x, y)) / math.hypot(length, step[2])
+    aside = (x * north - y * east) / length
+    climb = (z * length - rise * math.hypot(x, y)) / math.hypot(length, rise)
     miss = aside**2 + (climb - frame["climb"]) ** 2
     frame["miss"] += elapsed / FRAME_MEMORY * (miss - frame["miss"])
     frame["climb"] = climb
@@ -108,15 +102,17 @@ def _fit_frame(frame: np.void, step: Vector, velocity: Vector, elapsed: float) -
 @njit(cache=True)
 def cross_check(agreements: np.ndarray, frames: np.ndarray, sample: Array, elapsed: float) -> bool:
     """Take `Torso`'s fields, or `Imu`'s first seven. Return whether anything is amiss."""
-    first = 3 if len(sample) > 7 else 0
-    q, spin = sample[first : first + 4], sample[-3:]
-    up = _turned((-q[0], -q[1], -q[2]), q[3], (0.0, 0.0, 1.0))
-    _compare(agreements[TURNING], up, _cross(up, (spin[0], spin[1], spin[2])), elapsed, LEAST_TURN)
+    is_odometry = len(sample) == _ODOMETRY_SIZE
+    first = _ORIENTATION if is_odometry else 0
+    qx, qy, qz, qw = sample[first : first + 4]
+    up, spin = _turned((-qx, -qy, -qz), qw, (0.0, 0.0, 1.0)), vector(sample, len(sample) - 3)
+    _compare(agreements[TURNING], up, cross(up, spin), elapsed, LEAST_TURN)
+    place = x, y, _ = vector(sample)
     # A driver that leaves x and y at zero does not track where the robot is.
-    if len(sample) > 7 and (sample[0] or sample[1]):
-        place, given = (sample[0], sample[1], sample[2]), (sample[7], sample[8], sample[9])
-        velocity, last = _turned((q[0], q[1], q[2]), q[3], given), agreements[MOVING]["value"]
-        step = place[0] - last[0], place[1] - last[1], place[2] - last[2]
+    if is_odometry and (x or y):
+        given = vector(sample, _LINEAR_VELOCITY)
+        velocity = _turned((qx, qy, qz), qw, given)
+        step = plus(place, vector(agreements[MOVING]["value"]), -1.0)
         _fit_frame(frames[IN_TORSO], step, velocity, elapsed)
         _fit_frame(frames[IN_WORLD], step, given, elapsed)
         _compare(agreements[MOVING], place, velocity, elapsed, LEAST_WAY)

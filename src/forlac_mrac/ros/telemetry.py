@@ -47,12 +47,10 @@ class Telemetry:
         names = node.profile.names
         parts = [f"{joint}/{quantity}" for joint in names for quantity in self._health.quantities]
         rows = JointStates([*names, *parts, "payload"], ["position", "velocity"])
-        self._estimate, self._estimate_due = (
-            (node.add_publisher(JointState, "~/estimate", 10), rows),
-            0,
-        )
-        self._told: tuple[State, str] | None = None
-        self._told_armed: bool | None = None
+        self._estimate = node.add_publisher(JointState, "~/estimate", 10), rows
+        self._estimate_due = 0
+        self._published_state: tuple[State, str] | None = None
+        self._published_armed: bool | None = None
         self._outputs = [node.resolve_topic_name(topic) for topic in _OUTPUTS]
         self._noted: dict[str, tuple[object, ...]] = {}
         self._stamp = 0
@@ -81,7 +79,7 @@ class Telemetry:
 
     def after_tick(self, stamp_ns: int, position: Array) -> None:
         now, self._stamp = self._supervisor.now, stamp_ns
-        if self._supervisor.armed != self._told_armed and not self._node.settings["lockstep"]:
+        if self._supervisor.armed != self._published_armed and not self._node.settings["lockstep"]:
             self.announce_armed(stamp_ns)
         elif self._is_estimate_due(now):
             self.announce_estimate(stamp_ns)
@@ -101,9 +99,11 @@ class Telemetry:
     def announce_armed(self, stamp_ns: int) -> None:
         """A policy with a memory starts afresh when this turns true, and any stops on `halting`."""
         publisher, messages = self._armed
-        self._told_armed = self._supervisor.armed
+        self._published_armed = self._supervisor.armed
         halting = self._supervisor.state is State.HALTING
-        publisher.publish(messages.write(stamp_ns, np.array([self._told_armed, halting], float)))
+        publisher.publish(
+            messages.write(stamp_ns, np.array([self._published_armed, halting], float))
+        )
 
     def announce_estimate(self, stamp_ns: int) -> None:
         """The strengths are those of this moment, and the rest is as on the health topics."""
@@ -125,14 +125,14 @@ class Telemetry:
         """Publish the state, and log it if it is new."""
         state, reason = now = self._supervisor.state, self._supervisor.reason
         self._state.publish(UInt8(data=int(state)))
-        if now != self._told and state not in FAULTS:
+        if now != self._published_state and state not in FAULTS:
             self._node.log.info(f"{state.name.lower()}: {reason}")
-        elif now != self._told:
+        elif now != self._published_state:
             release = "release it and " * (state is State.STOPPED)
             self._node.log.error(
                 f"{state.name.lower()}: {reason}. To go on, {release}call `enable`"
             )
-        self._told = now
+        self._published_state = now
 
     def diagnose_next(self) -> None:
         """Build one report, or publish the one built. More at once would hold up a command."""

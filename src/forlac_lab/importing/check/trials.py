@@ -123,13 +123,13 @@ def _walk(loop: ClosedLoop, leg: Leg) -> Result:
         efforts.append(loop.efforts)
         torso = loop.torso
         if loop.plant.time > began + SETTLE:
-            power = np.abs(loop.efforts[-1] * loop.joints[1]).mean()
+            _, joint_velocity = loop.joints
+            power = np.abs(loop.efforts[-1] * joint_velocity).mean()
             rows.append([*loop.velocity, torso.tilt, np.hypot(torso.wx, torso.wy), torso.vz, power])
         if loop.fell:
             failure = "falls"
         elif loop.plant.time > SETTLE and not loop.supervisor.armed:
             failure = f"is stopped by the controller ({loop.supervisor.reason})"
-    table = np.reshape(rows, (-1, 7))
-    tilt, rocking, bouncing, power = table[:, 3:].T
-    efforts_by_tick = np.concatenate(efforts)
-    return Result(leg, failure, table[:, :3], tilt, rocking, bouncing, power, efforts_by_tick)
+    *by_axis, tilt, rocking, bouncing, powers = np.reshape(rows, (-1, 7)).T
+    velocity, efforts_by_tick = np.column_stack(by_axis), np.concatenate(efforts)
+    return Result(leg, failure, velocity, tilt, rocking, bouncing, powers, efforts_by_tick)
