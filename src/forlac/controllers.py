@@ -18,6 +18,7 @@ from forlac_core.signals.torso import Torso
 from forlac_mrac import controller as inner
 from forlac_mrac.health import ControllerHealth
 from forlac_mrac.laws.base import Law
+from forlac_mrac.parameters import FOR_THE_NODES
 from forlac_mrac.reference.base import ReferenceModel
 from forlac_mrac.reference.fitted import FittedModels
 
@@ -39,6 +40,8 @@ class InYourLoop:
         self.profile, self.joints = profile, profile.names
         self.period = profile.period  # s between steps
         settings = {"law": law, **(parameters or {})}
+        for name in sorted(settings.keys() & FOR_THE_NODES - {"seed"}):
+            raise ForlacError(f"{name}: is a parameter of the nodes, and has no use here")
         self.inner = inner.Controller(profile, fitted, settings, reference_model)
         estimator = self.inner.estimator
         self._awaits_torso = bool(estimator and estimator.model.uses_torso)

@@ -1,1 +1,1 @@
-"""The closed loop in one process: training, identification, evaluation, studies, plots."""
+"""What joins the parts outside the nodes: evaluation, training, importing, bags and studies."""

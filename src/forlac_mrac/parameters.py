@@ -82,6 +82,7 @@ CONTROLLER = (
         "safety.timeout", 0.1, "Time without news after which an input is stale", "s", (0.01, 1)
     ),
 )
+FOR_THE_NODES = {p.name for p in CONTROLLER if not p.live} - {"reference_model", "memory"}
 
 
 def controller_parameters(law: object = LAW.default) -> tuple[Parameter, ...]:

@@ -101,6 +101,7 @@ def test_it_goes_on_learning_after_the_callers_clock_starts_again():
         (lambda _: forlac.Controller(CHEETAH_FILE), "either kp and kd"),
         (lambda _: forlac.Controller("cheetah", kp=[1, 2], kd=1), "kp"),
         (lambda _: forlac.TorqueController("cheetah", rate=0), "rate"),
+        (lambda _: forlac.Controller("cheetah", parameters={"command_form": "pd"}), "of the nodes"),
         (lambda _: forlac.TorqueController("absent.xml"), "absent.xml"),
     ],
 )

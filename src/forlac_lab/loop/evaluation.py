@@ -15,7 +15,7 @@ from forlac_lab.compiling import compile_for
 from forlac_lab.loop.closed_loop import ClosedLoop
 from forlac_lab.workers import Workers
 from forlac_mrac.health import Health
-from forlac_mrac.parameters import CONTROLLER, LAW, controller_parameters
+from forlac_mrac.parameters import FOR_THE_NODES, LAW, controller_parameters
 from forlac_policy.steering import Command
 from forlac_sim.events import Event
 from forlac_sim.imperfections import Imperfections
@@ -24,7 +24,6 @@ from forlac_sim.terrain import Terrain
 
 _WORTH_A_PROCESS = 100_000  # ticks: starting one takes about as long as these
 _SEEDS_A_TASK = 5
-_FOR_THE_NODES = {p.name for p in CONTROLLER if not p.live} - {"reference_model", "memory"}
 MAX_SECONDS = 1e6  # simulated, of all runs together; the result has a row for each
 
 
@@ -90,7 +89,7 @@ def _sorted_out(
     sensing = {k: v for k, v in settings.items() if k in Imperfections.model_fields}
     ground = {k: v for k, v in settings.items() if k in Terrain.model_fields}
     control = {k: v for k, v in settings.items() if k not in sensing and k not in ground}
-    for name in control.keys() & _FOR_THE_NODES:
+    for name in control.keys() & FOR_THE_NODES:
         option = f"; use --{name}" if name in ("robot", "model", "seed") else ""
         raise ForlacError(f"{name}: is for the nodes, and would do nothing here{option}")
     declared = controller_parameters(control.get("law", LAW.default))
