@@ -92,7 +92,7 @@ class Scene:
 
     def stand(self, imu: Imu, position: Array) -> None:
         """As `pose`, from the orientation alone: the lowest part is put on the floor."""
-        torso, robot = Torso(0, 0, 0, *imu[:4]), self._world.robot_geoms
+        torso, robot = Torso(0, 0, 0, *imu.orientation), self._world.robot_geoms
         self.pose(torso, position)
         up = self.data.geom_xmat[robot, 6:]  # the world's z in each geom's frame
         centre, half = np.hsplit(self.model.geom_aabb[robot], 2)

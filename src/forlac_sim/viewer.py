@@ -69,8 +69,10 @@ class ViewerNode(RobotNode):
             thread.join()
 
     def _on_state(self, message: JointState) -> None:
-        sample = self._reader.read(message)
-        if sample and np.isfinite(position := sample[1][0]).all():
+        if not (sample := self._reader.read(message)):
+            return
+        _, (position,) = sample
+        if np.isfinite(position).all():
             self._position, self._joints_time = position, time.monotonic()
 
     def _on_odometry(self, message: Odometry) -> None:
@@ -79,7 +81,8 @@ class ViewerNode(RobotNode):
             self._torso, self._torso_time = torso, time.monotonic()
 
     def _on_imu(self, message: ImuMessage) -> None:
-        if self._torso is None and (imu := self._imu_reader.read(message)[1]).valid:
+        _, imu = self._imu_reader.read(message)
+        if self._torso is None and imu.valid:
             self._imu, self._torso_time = imu, time.monotonic()
 
     def _draw(self) -> None:
