@@ -1,12 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS_demo := ros
+EXTRAS_demo-go2 := ros,robots
 EXTRAS_all := ros,robots,unitree,train,paper,cluster,dev
 
-.PHONY: demo test install
+.PHONY: demo demo-go2 test install
 
 demo: .venv/installed-demo
 	$(BIN)/forlac demo
+
+demo-go2: .venv/installed-demo-go2
+	$(BIN)/forlac demo --robot go2
 
 test: .venv/installed-all
 	$(BIN)/ruff check .

@@ -50,10 +50,8 @@ def _workers(given: Namespace) -> "Workers":
     return Workers(given.jobs, given.scheduler)
 
 
-def demo(given: Namespace) -> int:
-    from forlac_cli.demo import demo
-
-    return demo(given.out)
+def demo(given: Namespace) -> None:
+    importlib.import_module(f"forlac_cli.demos.{given.robot}").demo(given.out, given.speed)
 
 
 def compile(given: Namespace) -> None:

@@ -82,7 +82,9 @@ def parser() -> argparse.ArgumentParser:
             add("--out", type=_path, required=True, help="the folder to write")
         return add
 
-    add = command("demo", "Run the three nodes through a fault, and draw what happened.")
+    add = command("demo", "Run the three nodes through some faults, and draw what happened.")
+    add("--robot", choices=("cheetah", "go2"), default="cheetah")
+    add("--speed", type=_above_zero(float, 20), default=1.0, help="1 is real time")
     add(
         "--out", type=_path, default=Path("out/demo"), help="the folder for the picture and the bag"
     )

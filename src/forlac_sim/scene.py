@@ -20,6 +20,7 @@ _SKY = (176, 200, 222)  # flat, since a gradient breaks into bands in a GIF
 _UNSET = (0.5, 0.5, 0.5, 1.0)  # MuJoCo's default colour of a geom
 
 Colour = tuple[float, float, float, float]  # red, green, blue, and how far it hides a link's own
+GREEN, ORANGE, RED = (0.1, 0.8, 0.3, 0.35), (1.0, 0.6, 0.0, 0.9), (0.95, 0.05, 0.05, 0.9)
 
 
 class Scene:

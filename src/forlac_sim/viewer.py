@@ -21,13 +21,13 @@ from forlac_core.signals.joints import JointReader
 from forlac_core.signals.messages import read_odometry
 from forlac_core.signals.torso import Torso
 from forlac_sim.parameters import VIEWER
-from forlac_sim.scene import Colour, Scene
+from forlac_sim.scene import GREEN, ORANGE, RED, Colour, Scene
 from forlac_sim.terrain import Terrain
 
 _FRAME = 0.02  # s
 _SILENCE = 1.0  # s without a usable message before the log says so
 # By the level of a joint's report, the worst last. One that is unknown keeps its link's colours.
-_COLOURS = {OK: (0.1, 0.8, 0.3, 0.35), WARN: (1.0, 0.6, 0.0, 0.9), ERROR: (0.95, 0.05, 0.05, 0.9)}
+_COLOURS = {OK: GREEN, WARN: ORANGE, ERROR: RED}
 
 
 class ViewerNode(RobotNode):

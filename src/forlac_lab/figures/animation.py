@@ -6,12 +6,14 @@ import collections
 import contextlib
 import io
 import itertools
+import math
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 
@@ -24,15 +26,17 @@ from forlac_sim.terrain import Terrain
 
 if TYPE_CHECKING:
     from forlac_lab.loop import ClosedLoop
-    from forlac_sim.scene import Scene
+    from forlac_mrac.health import Health
+    from forlac_sim.scene import Colour, Scene
 
 MAX_DURATION = 120.0  # s; every frame is held in memory
-_LAWS, _SEED = ("fixed", "kalman"), 0
+_LAWS, _SEED = {"fixed": "fixed gains", "kalman": "forlac"}, 0
 _WIDTH, _HEIGHT, _BAND, _GAP = 360, 180, 28, 4  # pixels: a view, a line of text, between views
 _FRAME = 0.04  # s, rounded to whole steps of the policy
-_SPEED_WINDOW = 1.0  # s; several strides
+_MEAN_WINDOW = 1.0  # s; several strides
 _COLOURS = 32
 _PAPER, _INK, _ALERT = "#1c2128", "#ffffff", "#ffb454"
+_LATER_COLOURS = _ALERT, "#e08a10", "#e02020"  # of an event's text, and of faulty links
 _FORMATS: dict[str, dict[str, Any]] = {
     ".gif": {"format": "GIF"},
     ".webp": {"format": "WEBP", "quality": 70, "method": 2},
@@ -55,6 +59,8 @@ def animate(
         raise ForlacError(f"{out}: should end in {' or '.join(_FORMATS)}")
     if duration > MAX_DURATION:
         raise ForlacError(f"duration: should be at most {MAX_DURATION:g} s (got {duration:g})")
+    if duration < model.description.period:
+        raise ForlacError(f"duration: should be at least the policy's period (got {duration:g})")
     with _opengl():  # importing MuJoCo loads the back end that MUJOCO_GL names
         from forlac_lab.loop import ClosedLoop
         from forlac_mrac.controller import Controller
@@ -87,12 +93,15 @@ def _frames(
 ) -> Iterator[Image.Image]:
     import mujoco
 
+    from forlac_mrac.health import Health
+
     camera = mujoco.MjvCamera()
     scene.follow(camera, distance=2.4)
     font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), 15)
     size = len(loops) * (_WIDTH + _GAP) - _GAP, _HEIGHT + 2 * _BAND
-    window = max(1, round(_SPEED_WINDOW / period))
-    speeds = [collections.deque[float](maxlen=window) for _ in loops]
+    window = max(1, round(_MEAN_WINDOW / period))
+    histories = [collections.deque[tuple[float, float]](maxlen=window) for _ in loops]
+    healths = [Health(loop.supervisor) for loop in loops]
     scene.model.vis.global_.offwidth, scene.model.vis.global_.offheight = _WIDTH, _HEIGHT
     with _opengl():
         renderer = mujoco.Renderer(scene.model, _HEIGHT, _WIDTH)
@@ -100,15 +109,18 @@ def _frames(
         for _ in range(count):
             frame = Image.new("RGB", size, _PAPER)
             draw = ImageDraw.Draw(frame)
-            for index, (law, loop, recent) in enumerate(zip(_LAWS, loops, speeds, strict=False)):
-                recent.append(loop.run(period))
+            for index, (law, loop, recent) in enumerate(zip(_LAWS, loops, histories, strict=False)):
+                means = loop.measure(period)
+                recent.append((means.velocity[0], math.degrees(means.tilt)))
+                scene.tint(_faulty_links(healths[index], loop.profile.names))
                 scene.pose(loop.torso, loop.joints[0])
                 renderer.update_scene(scene.data, camera)
                 left = index * (_WIDTH + _GAP)
                 frame.paste(Image.fromarray(renderer.render()), (left, _BAND))
-                speed = "fell" if loop.fell else f"{sum(recent) / len(recent):z.1f} m/s"
-                draw.text((left + 10, _BAND / 2), f"law: {law}", _INK, font, "lm")
-                draw.text((left + _WIDTH - 10, _BAND / 2), speed, _INK, font, "rm")
+                gait = "{:z.1f} m/s, tilt {:.0f}°".format(*np.mean(recent, axis=0))
+                gait = "fell" if loop.fell else gait
+                draw.text((left + 10, _BAND / 2), _LAWS[law], _INK, font, "lm")
+                draw.text((left + _WIDTH - 10, _BAND / 2), gait, _INK, font, "rm")
             plant, middle = loops[0].plant, size[1] - _BAND / 2
             started = plant.timeline.started
             latest = ", ".join(str(event) for event in started if event.at == started[-1].at)
@@ -116,6 +128,14 @@ def _frames(
             text, colour = (latest, _ALERT) if latest else ("healthy", _INK)
             draw.text((size[0] / 2, middle), text, colour, font, "mm")
             yield frame
+
+
+def _faulty_links(health: Health, joints: Sequence[str]) -> dict[str, Colour]:
+    from forlac_sim.scene import ORANGE, RED
+
+    health.update()
+    found = {name: health.joint(j) for j, name in enumerate(joints)}
+    return {name: RED if f.beyond_help else ORANGE for name, f in found.items() if f.faults}
 
 
 @contextlib.contextmanager
@@ -137,7 +157,8 @@ def _on_one_palette(frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
     """With few colours and no dither, a GIF has long runs and stores only what moved."""
     first = next(frames)
     sample = first.copy()
-    ImageDraw.Draw(sample).text((0, 0), "event", _ALERT, font_size=15)  # these colours come later
+    for place, colour in enumerate(_LATER_COLOURS):
+        ImageDraw.Draw(sample).text((50 * place, 0), "event", colour, font_size=15)
     palette = sample.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
     for frame in itertools.chain([first], frames):
         yield frame.quantize(palette=palette, dither=Image.Dither.NONE)

@@ -93,7 +93,7 @@ def read_curves(bag: Path, topics: Mapping[str, str]) -> dict[str, Curve]:
     return curves
 
 
-def _smoothed(time: Array, values: Array) -> tuple[Array, Array]:
+def smoothed(time: Array, values: Array) -> tuple[Array, Array]:
     """Moving means of the finite values, shape (points, columns); NaN in a gap."""
     grid = np.linspace(time[0], time[-1], _POINTS)
     half = max(_SMOOTH, grid[1] - grid[0]) / 2
@@ -128,9 +128,9 @@ def _lines(axes: Axes, curve: Curve, order: Sequence[str], line: str = "-") -> N
 
 
 def draw_speed(axes: Axes, odom: Curve) -> None:
-    axes.plot(*_smoothed(odom.time, odom.values[:, :, 0]), color="black")
+    axes.plot(*smoothed(odom.time, odom.values[:, :, 0]), color="black")
     axes.update_datalim([(odom.time[0], 0)])
-    _label(axes, f"Forward speed, mean over {_SMOOTH:g} s", "m/s")
+    label(axes, f"Forward speed, mean over {_SMOOTH:g} s", "m/s")
 
 
 def draw_health(axes: Axes, curve: Curve, order: Sequence[str], quantity: str) -> None:
@@ -143,14 +143,14 @@ def draw_health(axes: Axes, curve: Curve, order: Sequence[str], quantity: str) -
     ):
         unit, room = next(q.unit for q in QUANTITIES if q.name == quantity), (-2, 2)
     axes.update_datalim([(curve.time[0], value) for value in room])
-    _label(axes, f"{quantity.replace('_', ' ').capitalize()}, estimate ± 2σ", unit)
+    label(axes, f"{quantity.replace('_', ' ').capitalize()}, estimate ± 2σ", unit)
 
 
 def _draw_rms(axes: Axes, curve: Curve, order: Sequence[str], title: str, unit: str) -> None:
-    time, squares = _smoothed(curve.time, curve.values[:, :, 0] ** 2)
+    time, squares = smoothed(curve.time, curve.values[:, :, 0] ** 2)
     _lines(axes, Curve(time, np.sqrt(np.abs(squares))[..., None], curve.names), order)
     axes.update_datalim([(time[0], 0), (time[0], 0.1)])
-    _label(axes, f"{title}, RMS over {_SMOOTH:g} s", unit)
+    label(axes, f"{title}, RMS over {_SMOOTH:g} s", unit)
 
 
 def _draw_state(axes: Axes, curve: Curve) -> None:
@@ -159,7 +159,7 @@ def _draw_state(axes: Axes, curve: Curve) -> None:
     axes.step(curve.time, rows, where="post", color="black")
     axes.set_yticks(range(len(seen)), [names.get(number, f"{number:g}") for number in seen])
     axes.set_ylim(-0.5, len(seen) - 0.5)
-    _label(axes, "Controller state", "")
+    label(axes, "Controller state", "")
 
 
 def _draw_close_up(axes: Axes, curves: Mapping[str, Curve], order: Sequence[str]) -> None:
@@ -173,10 +173,10 @@ def _draw_close_up(axes: Axes, curves: Mapping[str, Curve], order: Sequence[str]
         if order[0] in names:
             joint = values[shown][:, [names.index(order[0])]]
             _lines(axes, Curve(time[shown], joint, order[:1]), order, line)
-    _label(axes, f"{order[0]} at the end: angle (solid), reference (dotted)", "rad")
+    label(axes, f"{order[0]} at the end: angle (solid), reference (dotted)", "rad")
 
 
-def _label(axes: Axes, title: str, unit: str) -> None:
+def label(axes: Axes, title: str, unit: str) -> None:
     axes.set_title(title, loc="left", fontsize="medium", parse_math=False)
     axes.set_ylabel(unit)
     axes.grid(alpha=0.25)

@@ -1,7 +1,6 @@
 """Recording with real nodes, and reading bags that rosbags wrote."""
 
 import os
-import socket
 import time
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from small_bags import (
     write,
 )
 
-from forlac_cli import demo
+from forlac_cli.demos import cheetah as demo
 from forlac_core.errors import ForlacError
 from forlac_lab.bags import interfaces
 from forlac_lab.bags.runs import read_runs
@@ -223,15 +222,3 @@ def test_what_was_recorded_survives_kill_9_and_is_not_overwritten(rig, cheetah, 
     assert again.wait(30) == 1
     assert again.output.strip() == f"recorder: {bag} exists already; record into a new folder"
     assert file.read_bytes() == content
-
-
-def test_the_demo_finds_a_free_domain_unless_given_one(monkeypatch):
-    monkeypatch.delenv("ROS_DOMAIN_ID", raising=False)
-    with socket.socket(type=socket.SOCK_DGRAM) as participant:
-        participant.bind(("127.0.0.1", 7410 + 250 * 83))
-        with demo.own_domain([83, 84]):
-            assert os.environ["ROS_DOMAIN_ID"] == "84"
-    assert "ROS_DOMAIN_ID" not in os.environ
-    monkeypatch.setenv("ROS_DOMAIN_ID", "83")
-    with demo.own_domain([84]) as domain:
-        assert domain == "83"

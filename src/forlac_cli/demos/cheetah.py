@@ -1,47 +1,33 @@
 """`forlac demo`: the three nodes meet three faults, beside the same seed under `fixed`."""
 
-import contextlib
-import itertools
-import os
-import signal
-import socket
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from forlac_cli.launching.run import run
-from forlac_core.errors import ForlacError
+from forlac_cli.demos.nodes import Curves, new_bag, own_domain, read_whole_run, run_nodes
 from forlac_core.model import load_model
 from forlac_core.profile import Profile, load_profile
-from forlac_lab.figures.plots import HEALTH, Curve, draw_health, draw_speed, read_curves, save
+from forlac_lab.figures.plots import HEALTH, Curve, draw_health, draw_speed, save
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.health import Health
 from forlac_sim.events import NOMINAL, Event, Timeline, load_events
 
 ROBOT, EVENTS, DURATION, SEED = "cheetah", "demo", 30, 0
 _RUN_UP = 4.0  # s that the robot needs to reach its speed
-_DOMAINS = range(85, 102)  # the highest whose ports Linux does not hand out at random
 
-Curves = Mapping[str, Curve]
 Phase = tuple[float, float, str]  # start, end, the fault
 
 
-def demo(out: Path) -> int:
-    profile = load_profile(ROBOT)
+def demo(out: Path, speed: float) -> None:
+    profile, bag = load_profile(ROBOT), new_bag(out)
     events = load_events(EVENTS, profile.names)
-    out.mkdir(parents=True, exist_ok=True)
-    bag = next(p for n in itertools.count(1) if not os.path.lexists(p := out / f"bag-{n}"))
-    if status := _run_nodes(bag):
-        return status
-    try:
-        recorded = read_curves(bag, {})
-    except ForlacError as error:
-        raise ForlacError(f"the run ended early: {error}") from None
-    if {"odom", *HEALTH.values()} - {*recorded} or recorded["odom"].time[-1] < DURATION - 1:
-        raise ForlacError(f"the run ended early; `forlac plot {bag}` draws what there is")
+    scene = {"robot": ROBOT, "events": EVENTS, "duration": DURATION, "seed": SEED}
+    with own_domain():
+        run_nodes(scene | {"speed": speed, "record": bag})
+    recorded = read_whole_run(bag, HEALTH.values(), DURATION)
 
     print("\nThe same seed again, with no adaptation...", flush=True)
     laws = {"fixed": simulate(profile, events, "fixed", DURATION), "kalman": recorded}
@@ -49,46 +35,6 @@ def demo(out: Path) -> int:
     print(summary(laws, phases))
     draw(laws, profile, events, phases, out / "demo.png")
     print(f"\nPicture: {out / 'demo.png'}\nBag:     {bag}")
-    return 0
-
-
-def _run_nodes(bag: Path) -> int:
-    handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-    arguments = {"robot": ROBOT, "events": EVENTS, "duration": DURATION, "seed": SEED}
-    with own_domain(_DOMAINS) as domain:
-        print(f"Running the nodes for {DURATION} s, with ROS_DOMAIN_ID={domain}", flush=True)
-        try:
-            return run("sim", {name: str(v) for name, v in (arguments | {"record": bag}).items()})
-        finally:
-            for number, handler in handlers.items():  # so that Ctrl-C works on what follows
-                signal.signal(number, handler)
-
-
-@contextlib.contextmanager
-def own_domain(domains: Iterable[int]) -> Iterator[str]:
-    """Set ROS_DOMAIN_ID, unless the user has, to one that nothing on this machine uses."""
-    if chosen := os.environ.get("ROS_DOMAIN_ID"):
-        yield chosen
-        return
-    for domain in domains:
-        # DDS gives each domain 250 ports. Its first participants take the 10th, 12th and so on,
-        # and the last one serves as a lock against other demos.
-        first = 7400 + 250 * domain
-        with socket.socket(type=socket.SOCK_DGRAM) as lock:
-            try:
-                lock.bind(("127.0.0.1", first + 249))
-                for port in range(first + 10, first + 74, 2):
-                    with socket.socket(type=socket.SOCK_DGRAM) as trial:
-                        trial.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-            os.environ["ROS_DOMAIN_ID"] = str(domain)
-            try:
-                yield str(domain)
-            finally:
-                del os.environ["ROS_DOMAIN_ID"]
-            return
-    raise ForlacError("found no free DDS domain; set ROS_DOMAIN_ID")
 
 
 def simulate(profile: Profile, events: Sequence[Event], law: str, duration: float) -> Curves:

@@ -1,0 +1,1 @@
+"""`forlac demo`: one module a robot, each with a function `demo(out, speed)`."""
