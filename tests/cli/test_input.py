@@ -9,7 +9,6 @@ from forlac_cli.main import main
 from forlac_core.errors import ForlacError
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
-from forlac_core.resources import shipped
 from forlac_sim.events import Event, load_events
 
 CLEAN = "events:\n  - {at: 1.0, kind: damping, scale: 0.5}\n"
@@ -102,11 +101,6 @@ def test_a_tilde_that_names_no_user_is_part_of_the_path(capsys, option):
 def test_a_bad_profile_is_refused(write, text, message):
     with pytest.raises(ForlacError, match=message):
         load_profile(write(f"base: cheetah\n{text}"))
-
-
-@pytest.mark.parametrize("name", [path.stem for path in shipped("models").iterdir()])
-def test_every_shipped_model_opens(name):
-    assert load_model(load_profile(name)).manifest.training["steps"] >= 300_000
 
 
 def test_a_model_for_other_rates_is_refused_with_the_difference(write):

@@ -1,6 +1,7 @@
 """Model folders: nothing is mixed, lost or written into the shipped ones, and format 1 opens.
 
-`format1/` was made by forlac 0.1.0: half of a tiny training run, and the policy that it ends with.
+`format1/` was made by forlac 0.1.0: half of a tiny training run, and the policy that it ends with;
+the hopper's profile and manifest; the example parameter file; and a recording of the hopper.
 """
 
 import contextlib
@@ -15,12 +16,15 @@ import onnx
 import pytest
 from small_policies import STEERED, echo
 
+from forlac_cli.launching.wiring import plan
 from forlac_cli.main import main
 from forlac_core.errors import ForlacError
 from forlac_core.files import to_yaml
 from forlac_core.model import Model, load_model, load_robot
 from forlac_core.profile import load_profile
 from forlac_core.resources import shipped
+from forlac_lab.bags.runs import read_runs
+from forlac_lab.figures.plots import read_curves
 from forlac_lab.loop import ClosedLoop, identification
 from forlac_policy.policy import Policy
 
@@ -77,6 +81,31 @@ def test_a_format_1_folder_and_profile_run_as_the_shipped_ones(copy):
     assert (copy / "manifest.yaml").read_bytes() == shipped(
         "models", "hopper", "manifest.yaml"
     ).read_bytes()
+
+
+def test_a_recording_of_0_1_0_opens_whole(hopper, tmp_path, capsys):
+    bag = OLD / "recording"
+    loop, log = ClosedLoop(*load_robot("hopper"), {"law": "fixed"}), []
+    loop.start(0)
+    while loop.plant.time < 0.6:
+        loop.step(log)
+    (run,) = read_runs(hopper, bag, {})
+    assert run[[0, -1], 0] == pytest.approx([0.548, 1.498])  # all but the ramp
+    np.testing.assert_allclose(run[0], log[274], rtol=0.05, atol=0.05)  # today's run is the same
+    counts = {topic: len(curve.time) for topic, curve in read_curves(bag, {}).items()}
+    assert len(counts) == 11 and (counts["joint_states"], counts["odom"]) == (751, 76)
+    assert forlac(f"plot {bag} --out {tmp_path / 'old.png'}") == 0
+    assert forlac(f"diagnose {bag} --robot {OLD / 'hopper.yaml'}") == 0
+    said = capsys.readouterr()
+    assert "1.5 s at 500 Hz" in said.out and "faulty" not in said.out and not said.err
+
+
+def test_a_parameter_file_of_0_1_0_reaches_its_nodes():
+    pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
+    launch = plan("sim", {"params_file": str(OLD / "params.yaml")})
+    words = {node.name: node.arguments for node in launch.nodes}
+    assert "joints.ffoot.kalman.clamp.dry_friction:=0.3" in words["controller"]
+    assert "delay:=0.002" in words["simulator"] and not launch.notes
 
 
 def test_a_short_form_keeps_gains_that_no_pd_law_has(tmp_path):

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from forlac_core.signals.torso import Torso
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.controller import Controller
+from forlac_mrac.gains import INNER, OUTER, REFERENCE, nominal_gains
 from forlac_mrac.health import Health
-from forlac_mrac.parameters import CONTROLLER
+from forlac_mrac.parameters import COLUMNS, CONTROLLER
 from forlac_mrac.supervision.supervisor import State, Supervisor
 
 TICK = 2_000_000
@@ -130,12 +131,22 @@ TUNING = st.fixed_dictionaries(
 @given(TUNING, st.lists(st.tuples(ANY, ANY, ANY, st.integers(1, 40)), max_size=12))
 def test_no_input_or_setting_gives_an_unsafe_command(cheetah, models, tuning, samples):
     bench, limit = Bench(cheetah, models).arm(), cheetah.column("effort")
-    controller = bench.supervisor.controller
+    supervisor, controller = bench.supervisor, bench.supervisor.controller
     controller.configure(tuning)
+    inner_room = np.array([tuning[f"gradient.clamp.{column}"] for column in COLUMNS]) + 1e-9
+    weakest, strongest = 1 + np.array([-1, 1]) * (tuning["kalman.clamp.motor"] + 1e-9)
     for position, velocity, reference, count in samples:
         for _ in range(count):
-            assert (np.abs(bench.tick(1, position, velocity, reference)) <= limit).all()
-            bench.supervisor.enable()
-    assert (
-        np.isfinite(controller.gains).all() and np.isfinite(Health(bench.supervisor).sigmas).all()
-    )
+            skipped = supervisor.states.skipped
+            effort = bench.tick(1, position, velocity, reference)
+            assert (np.abs(effort) <= tuning["safety.torque"] * limit + 1e-9).all()
+            # That much is the last clip's work. The rest must hold without it.
+            assert (np.abs(controller.gains - nominal_gains(cheetah))[INNER] <= inner_room).all()
+            believed_motor = 1 / controller.gains[OUTER, :, REFERENCE]
+            assert (weakest <= believed_motor).all() and (believed_motor <= strongest).all()
+            if supervisor.state is State.LIMP:
+                assert not effort.any()
+            elif not supervisor.armed and supervisor.states.skipped == skipped:
+                assert (effort * velocity <= 0).all()  # it only takes energy out
+            supervisor.enable()
+    assert np.isfinite(controller.gains).all() and np.isfinite(Health(supervisor).sigmas).all()

@@ -125,13 +125,15 @@ def test_a_run_is_tuned_watched_and_stopped_from_outside(rig):
     assert health[-1].position[0] == pytest.approx(1, abs=0.05) and gains[-1].position[0] == 0
 
     rig.call(SetBool, f"/{simulator}/pause", data=True)
-    time.sleep(0.3)
-    paused_at = seconds(odometry[-1])
+    states = rig.collect(JointState, "/left/joint_states")
+    wait_for(lambda: seconds(states[-1]) == seconds(states[-4]))  # it repeats its last sample
     rig.call(Trigger, f"/{simulator}/reset")
-    time.sleep(0.3)
-    assert seconds(odometry[-1]) == paused_at and odometry[-1].pose.pose.position.x > 20
+    paused_at, before = seconds(states[-1]), odometry[-1].pose.pose.position.x
+    states.clear()
+    assert seconds(wait_for(lambda: states[3])) == paused_at and before > 20
+    odometry.clear()
     rig.call(SetBool, f"/{simulator}/pause", data=False)
-    wait_for(lambda: odometry[-1].pose.pose.position.x < 15)
+    wait_for(lambda: any(m.pose.pose.position.x < 15 for m in odometry[:]))
 
     nodes = launcher.children()
     os.killpg(launcher.pid, signal.SIGINT)  # as Ctrl-C does

@@ -130,7 +130,9 @@ class RobotNode(Node):
     def warn_of_topic(self, topic: str, problem: str) -> None:
         """Warn about a topic now and then, once the other nodes have had time to start."""
         now, cause = time.monotonic(), topic + re.sub(r"[\d.]", "", problem)  # figures may vary
-        if now >= self._quiet_until.get(cause, self._began + 2.5):
+        # In lock-step no robot is at risk, and the simulator may still be reading its meshes.
+        grace = 10.0 if self.settings.values.get("lockstep") else 2.5
+        if now >= self._quiet_until.get(cause, self._began + grace):
             self._quiet_until[cause] = now + 5
             self.log.warning(f"{self.resolve_topic_name(topic)} {problem}")
 

@@ -86,8 +86,12 @@ def test_wing_rock_follows_the_continuous_law():
     np.testing.assert_allclose(trace.weights[1000], exact.y[4:, -1], atol=0.01)
 
 
-def test_wing_rock_rolls_over_with_the_sign_that_its_source_prints():
-    assert continuous_wing_rock(-1, 5).t[-1] < 1
+def test_wing_rock_rolls_over_with_the_sign_that_its_source_prints(monkeypatch):
+    rolled_over = continuous_wing_rock(-1, 5).t[-1]
+    monkeypatch.setattr(wing_rock, "COMMANDS", (1.0,))
+    monkeypatch.setattr(wing_rock, "HOLD", rolled_over)
+    roll = wing_rock.simulate(wing_rock.structured, -100, 1).state[-1, 0]
+    assert rolled_over < 1 and roll > 2
 
 
 def test_wing_rock_needs_features_that_span_the_disturbance(tmp_path):

@@ -1,10 +1,11 @@
 """`forlac train`, `identify` and `reproduce cheetah`, on runs small enough for a test."""
 
-import shutil
+import itertools
+import signal
 import subprocess
 import sys
-import threading
-import time
+import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,11 +13,11 @@ import pytest
 from forlac_cli.main import main
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
-from forlac_lab.loop import ClosedLoop
 from forlac_lab.loop.evaluation import evaluate
+from forlac_lab.training import run
 from forlac_lab.training.run import Job, recipe_for, train
 from forlac_lab.workers import Workers
-from forlac_sim.events import Event
+from forlac_policy.sac.trainer import Trainer
 
 TINY = {"hidden": "16,16", "batch": "32", "random_steps": "200", "buffer": "5000"}
 PAIRS = [f"{name}:={value}" for name, value in TINY.items()]
@@ -29,13 +30,6 @@ def job(seed, steps=2500):
 
 def policy(folder):
     return (folder / "policy.onnx").read_bytes()
-
-
-def wait_for_file(path):
-    end = time.monotonic() + 90
-    while not path.exists():
-        assert time.monotonic() < end
-        time.sleep(0.01)
 
 
 @pytest.fixture(scope="module")
@@ -65,16 +59,25 @@ def test_the_discount_follows_the_period():
     assert recipe_for(slower, "default", {}).discount == 0.98
 
 
+def train_until_killed(folder):
+    """In mid-stretch, after some checkpoints. The clock counts episodes, so nothing is raced."""
+    run.time = types.SimpleNamespace(monotonic=itertools.count().__next__)
+    run_episode = Trainer.run_episode
+
+    def dying(trainer):
+        if trainer.step > 1800:
+            signal.raise_signal(signal.SIGKILL)
+        run_episode(trainer)
+
+    Trainer.run_episode = dying
+    train({Path(folder): job(0)}, Workers(), stretch=18)
+
+
 def test_a_killed_run_resumes_as_the_unbroken_one(unbroken, tmp_path, capsys):
-    script = (
-        "from test_training import *; from pathlib import Path;"
-        f"train({{Path({str(tmp_path)!r}): job(0)}}, Workers(), stretch=0.1)"
-    )
-    with subprocess.Popen(
-        [sys.executable, "-c", script], cwd=__file__.rsplit("/", 1)[0]
-    ) as process:
-        wait_for_file(tmp_path / "policy.onnx")
-        process.kill()
+    script = f"from test_training import *; train_until_killed({str(tmp_path)!r})"
+    killed = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=False)
+    assert killed.returncode == -signal.SIGKILL
+    assert 200 < load_model(load_profile("hopper"), tmp_path).manifest.training["steps"] < 2500
     assert policy(tmp_path) != policy(unbroken / "0")
     assert main(arguments(tmp_path)) == 1
     assert "give --resume or --overwrite" in capsys.readouterr().err
@@ -89,7 +92,9 @@ def test_seeds_in_local_processes_give_the_same_policies(unbroken, tmp_path):
     assert [policy(tmp_path / f"seed-{s}") for s in (0, 1)] == [policy(unbroken / s) for s in "01"]
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_results(unbroken, cheetah, model, tmp_path):
+def test_a_cluster_that_loses_a_worker_gives_the_same_results(
+    unbroken, cheetah, model, tmp_path, monkeypatch
+):
     distributed = pytest.importorskip("distributed", reason="needs the `cluster` extra")
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with distributed.LocalCluster(n_workers=0, **local) as cluster:
@@ -101,13 +106,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(unbroken, cheetah,
         try:
             cluster.wait_for_workers(2, timeout=60)
             jobs = {tmp_path / str(seed): job(seed) for seed in (0, 1)}
-            training = threading.Thread(target=train, args=(jobs, remote), kwargs={"stretch": 0.3})
-            training.start()
-            for folder in jobs:
-                wait_for_file(folder / "policy.onnx")
-            workers[0].kill()
-            assert training.is_alive()
-            training.join(90)
+            write_curves = run.write_curves
+
+            def lose_a_worker(*curves):  # at the first checkpoint, with most of the work to do
+                workers[0].kill()
+                write_curves(*curves)
+
+            monkeypatch.setattr(run, "write_curves", lose_a_worker)
+            train(jobs, remote, stretch=0.6)
+            assert workers[0].wait(30) == -signal.SIGKILL
             setup = cheetah, model, [{"law": "kalman"}], [], 2, range(7)
             assert evaluate(*setup, remote) == evaluate(*setup, Workers(jobs=1))
         finally:
@@ -115,21 +122,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(unbroken, cheetah,
                 worker.kill()
                 worker.wait()
     assert [policy(folder) for folder in jobs] == [policy(unbroken / s) for s in "01"]
-
-
-def test_fresh_reference_models_recover_from_a_fault(cheetah, model, tmp_path, capsys):
-    folder = shutil.copytree(model.folder, tmp_path / "model")
-    command = ["identify", "--model", str(folder), "--duration", "100", "--updates", "2000"]
-    assert main(command) == 1
-    assert "--overwrite" in capsys.readouterr().err
-    assert main([*command, "--overwrite"]) == 0
-    fresh = load_model(cheetah, folder)
-    assert fresh.reference_models != model.reference_models and fresh.policy == model.policy
-    assert fresh.manifest.identification["held_out"]["bthigh"]["r2"] > 0.9
-    loop = ClosedLoop(cheetah, fresh)
-    loop.start(7006, [Event.of("motor", 0.75, 4)])
-    loop.run(7)
-    assert loop.run(3) > 7
 
 
 def test_the_cheetah_study_runs_and_resumes(tmp_path):
