@@ -1,7 +1,9 @@
 """Optional dependencies, and the command that installs each."""
 
+import importlib.metadata
 import importlib.util
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -26,9 +28,14 @@ def require(*modules: str) -> None:
 
 
 def install_advice(name: str) -> str:
-    what = f'".[{_EXTRAS[name]}]"' if name in _EXTRAS else name
-    where = " in a clone of forlac" if name in _EXTRAS else ""
-    return f"this needs {name}; run{where}: {sys.executable} -m pip install {what}"
+    """It names the extra's packages, which works however forlac itself was installed."""
+    extra, packages = _EXTRAS.get(name), []
+    for installed in importlib.metadata.distributions(name="forlac"):
+        requirements = (line.partition("; ") for line in installed.requires or ())
+        packages += [package for package, _, when in requirements if when == f'extra == "{extra}"']
+    command = [sys.executable, "-m", "pip", "install", *dict.fromkeys(packages or [name])]
+    what = f"{name}, of forlac's extra `{extra}`" if extra else name
+    return f"this needs {what}; run: {shlex.join(command)}"
 
 
 def require_ros() -> None:

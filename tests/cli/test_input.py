@@ -1,5 +1,6 @@
 """Files and arguments as people write them."""
 
+import re
 import shutil
 import sys
 
@@ -148,7 +149,7 @@ def test_a_study_takes_only_its_own_options(capsys):
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch, tmp_path, capsys):
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert main(["train", "--out", str(tmp_path)]) == 1
-    assert 'pip install ".[train]"' in capsys.readouterr().err
+    assert re.search(r"extra `train`; .* pip install 'torch\S+' onnx$", capsys.readouterr().err)
 
 
 def test_the_wheels_beside_a_sourced_ros_give_a_message(monkeypatch, tmp_path, capsys):

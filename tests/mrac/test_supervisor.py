@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from forlac_core.signals.torso import Torso
@@ -124,15 +124,21 @@ def test_one_bad_sample_never_reaches_the_estimates(cheetah, model, bad):
 
 ANY = st.floats(-2, 2) | st.floats(-99, 99) | st.floats()
 TUNING = st.fixed_dictionaries(
-    {p.name: st.sampled_from([*(p.choices or p.range), p.default]) for p in CONTROLLER if p.live}
+    {
+        p.name: st.sampled_from([*(p.choices or p.range or [True]), p.default])
+        for p in CONTROLLER
+        if p.live
+    }
 )
 
 
+@settings(phases=[Phase.generate])  # shrinking a failure would take minutes
 @given(TUNING, st.lists(st.tuples(ANY, ANY, ANY, st.integers(1, 40)), max_size=12))
 def test_no_input_or_setting_gives_an_unsafe_command(cheetah, models, tuning, samples):
     bench, limit = Bench(cheetah, models).arm(), cheetah.column("effort")
     supervisor, controller = bench.supervisor, bench.supervisor.controller
     controller.configure(tuning)
+    bench.tick()  # a bad sample repeats the last command, which should be one under these settings
     inner_room = np.array([tuning[f"gradient.clamp.{column}"] for column in COLUMNS]) + 1e-9
     weakest, strongest = 1 + np.array([-1, 1]) * (tuning["kalman.clamp.motor"] + 1e-9)
     for position, velocity, reference, count in samples:

@@ -142,11 +142,13 @@ class RobotNode(Node):
         """Name an input that is not arriving, and the likely causes."""
         if not self.count_publishers(self.resolve_topic_name(topic)):
             local = self._network == "loopback"
-            elsewhere = "; if it is on another machine, network:=subnet" * local
+            advice = " If it is on another machine, pass network:=subnet." * local
+            if not topic.startswith("controller/"):  # those have no launch argument
+                advice = f" If the topic has another name, pass {topic}:=NAME.{advice}"
             self.warn_of_topic(
                 topic,
-                "has no publisher. Is its node running, with the same ROS_DOMAIN_ID and namespace? "
-                f"If the topic has another name, pass {topic}:=NAME{elsewhere}",
+                "has no publisher. Is its node running, with the same ROS_DOMAIN_ID and namespace?"
+                + advice,
             )
         elif set(joints) - set(seen) and seen:
             self.warn_of_topic(

@@ -87,11 +87,12 @@ def test_wing_rock_follows_the_continuous_law():
 
 
 def test_wing_rock_rolls_over_with_the_sign_that_its_source_prints(monkeypatch):
-    rolled_over = continuous_wing_rock(-1, 5).t[-1]
+    assert continuous_wing_rock(-1, 5).t[-1] < 0.5
     monkeypatch.setattr(wing_rock, "COMMANDS", (1.0,))
-    monkeypatch.setattr(wing_rock, "HOLD", rolled_over)
-    roll = wing_rock.simulate(wing_rock.structured, -100, 1).state[-1, 0]
-    assert rolled_over < 1 and roll > 2
+    monkeypatch.setattr(wing_rock, "HOLD", 0.5)
+    assert np.abs(wing_rock.simulate(wing_rock.structured, 100, 1).state[:, 0]).max() < 1
+    with pytest.raises(OverflowError), np.errstate(all="ignore"):  # the roll grows without bound
+        wing_rock.simulate(wing_rock.structured, -100, 1)
 
 
 def test_wing_rock_needs_features_that_span_the_disturbance(tmp_path):
