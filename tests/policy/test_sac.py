@@ -8,15 +8,17 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 from forlac_core.arrays import pack, unpack
 from forlac_core.errors import ForlacError
 from forlac_policy.sac.agent import Agent, Batch
+from forlac_policy.sac.cpu_critics import CpuCritics
 from forlac_policy.sac.environments import Mirror, Result, Swap
 from forlac_policy.sac.export import to_onnx
-from forlac_policy.sac.network import full_width_products
+from forlac_policy.sac.network import Networks, full_width_products
 from forlac_policy.sac.recipe import Recipe
 from forlac_policy.sac.replay import Replay
 from forlac_policy.sac.trainer import Trainer
 
 torch.set_num_threads(1)
 SMALL = {"hidden": (32, 32), "batch": 64, "buffer": 10_000, "random_steps": 200}
+KINDS = [{"bfloat16": True}, {"bfloat16": False}, {"optimiser": "soap"}]
 
 
 class Slider(gym.Env):
@@ -101,6 +103,22 @@ def test_an_update_has_the_gradients_that_autograd_gives(bfloat16, tolerance, tw
     assert torch.allclose(agent.targets.master, 0.995 * targets + 0.005 * agent.critics.master)
 
 
+@pytest.mark.parametrize("rows", [(0, 37), (5, 32), (37, 37)])
+def test_the_compiled_critics_equal_the_plain_ones(rows):
+    """`rows` is how many of the batch have a slope, for each twin."""
+    generator = torch.Generator().manual_seed(0)
+    inputs, slope = (torch.randn(shape, generator=generator) for shape in ((37, 7), (2, 37, 1)))
+    for twin, count in enumerate(rows):
+        slope[twin, torch.randperm(37, generator=generator)[count:]] = 0
+    results = []
+    for kind in (Networks, CpuCritics):
+        critics = kind(2, (7, 40, 21, 1), torch.float32, torch.Generator().manual_seed(1))
+        values, tape = critics.forward(inputs)
+        by_inputs = critics.input_gradient(tape, slope, 3)
+        results.append((values, by_inputs, critics.parameter_gradient(tape, slope)))
+    torch.testing.assert_close(*results)
+
+
 def test_float32_products_are_not_rounded_and_torch_is_left_as_it_was():
     left, right = torch.randn(2, 2, 256, 256, generator=torch.Generator().manual_seed(0))
     before = torch.backends.mkldnn.matmul.fp32_precision
@@ -155,9 +173,9 @@ def test_half_of_a_drawn_batch_is_mirrored():
     assert rows.tolist() == [[2, -1, -3, 5, -4, 6, 0], [1, 2, 3, 4, 5, 6, 0]]
 
 
-@pytest.mark.parametrize("optimiser", ["adam", "soap"])
-def test_a_restored_and_evaluated_run_equals_the_unbroken_one(optimiser):
-    recipe = Recipe(**SMALL | {"buffer": 250}, n_step=3, update_every=3, optimiser=optimiser)
+@pytest.mark.parametrize("changes", KINDS)
+def test_a_restored_and_evaluated_run_equals_the_unbroken_one(changes):
+    recipe = Recipe(**SMALL | {"buffer": 250}, n_step=3, update_every=3, **changes)
     whole = train(Trainer(Slider(), recipe, 500, seed=3))
     first, second = Trainer(Slider(), recipe, 500, seed=3), Trainer(Slider(), recipe, 500, seed=9)
     while first.step < 320:
@@ -168,11 +186,11 @@ def test_a_restored_and_evaluated_run_equals_the_unbroken_one(optimiser):
     assert to_onnx(train(Trainer(Slider(), recipe, 500, seed=4)).agent) != to_onnx(whole.agent)
 
 
-@pytest.mark.parametrize("optimiser", ["adam", "soap"])
-def test_a_diverged_run_stops_with_a_message(optimiser):
+@pytest.mark.parametrize("changes", KINDS)
+def test_a_diverged_run_stops_with_a_message(changes):
     env = gym.wrappers.TransformReward(Slider(), lambda _: float("nan"))
     with pytest.raises(ForlacError, match="diverged at step"):
-        train(Trainer(env, Recipe(**SMALL, optimiser=optimiser), 500, seed=0))
+        train(Trainer(env, Recipe(**SMALL, **changes), 500, seed=0))
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])

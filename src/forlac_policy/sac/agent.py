@@ -15,6 +15,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from forlac_policy.sac.cpu_critics import CpuCritics
 from forlac_policy.sac.network import Adam, Networks, Tape, full_width_products
 from forlac_policy.sac.recipe import Recipe
 from forlac_policy.sac.soap import Soap
@@ -68,8 +69,10 @@ class Agent:
         dtype = torch.bfloat16 if fast else torch.float32
         critic_widths = [observations + actions, *recipe.hidden, 1]
         self.actor = Networks(1, [self.seen, *recipe.hidden, 2 * actions], dtype, generator)
-        self.critics = Networks(2, critic_widths, dtype, generator)
-        self.targets = Networks(2, critic_widths, dtype, generator)
+        usual = device.type == "cpu" and not fast and len(recipe.hidden) == 2
+        critics = CpuCritics if usual else Networks
+        self.critics = critics(2, critic_widths, dtype, generator)
+        self.targets = critics(2, critic_widths, dtype, generator)
         self.targets.master.copy_(self.critics.master)
         self.targets.refresh()
         self.log_temperature = torch.full((1,), math.log(recipe.temperature), device=device)

@@ -117,13 +117,8 @@ class Networks:
 
         The next call with that batch size overwrites the tape.
         """
-        parts, key = self._exact if exact else self._fast, (inputs.shape[0], exact)
-        if key not in self._tapes:
-            weights = parts[:1] + parts[1::2]
-            self._tapes[key] = Tape([w.new_ones(len(w), key[0], w.shape[1]) for w in weights])
-        tape = self._tapes[key]
-        tape.given.copy_(inputs)
-        output = torch.bmm(tape.inputs[0], parts[0], out=tape.inputs[1])
+        parts, tape = self._exact if exact else self._fast, self._begin(inputs, exact)
+        output = tape.inputs[1]
         for layer, out in enumerate([*tape.inputs[2:], None], 1):
             tape.input_bits[layer].relu_()
             output = torch.baddbmm(parts[2 * layer], output, parts[2 * layer - 1], out=out)
@@ -134,8 +129,8 @@ class Networks:
         slope = slope.to(self._working.dtype)
         for layer in reversed(range(1, len(tape.inputs))):
             weight, bias = self._gradients[2 * layer - 1 : 2 * layer + 1]
-            if weight.shape[2] == 1:  # a row comes out twice as fast as a column
-                torch.bmm(slope.mT, tape.inputs[layer], out=weight.view(weight.shape[0], 1, -1))
+            if layer == len(tape.inputs) - 1:  # a few rows come out faster than a few columns
+                weight.mT.copy_(torch.bmm(slope.mT, tape.inputs[layer]))
             else:
                 torch.bmm(tape.transposed[layer], slope, out=weight)
             torch.sum(slope, 1, keepdim=True, out=bias)
@@ -150,6 +145,17 @@ class Networks:
             slope = self._through(layer, tape, slope)
         weight = self._transposed[0][..., -last - 1 : -1]
         return torch.bmm(slope, weight).sum(0, dtype=torch.float32)
+
+    def _begin(self, inputs: Tensor, exact: bool) -> Tape:
+        """A tape that holds the first layer's product, before its ReLU."""
+        parts, key = self._exact if exact else self._fast, (inputs.shape[0], exact)
+        if key not in self._tapes:
+            weights = parts[:1] + parts[1::2]
+            self._tapes[key] = Tape([w.new_ones(len(w), key[0], w.shape[1]) for w in weights])
+        tape = self._tapes[key]
+        tape.given.copy_(inputs)
+        torch.bmm(tape.inputs[0], parts[0], out=tape.inputs[1])
+        return tape
 
     def _through(self, layer: int, tape: Tape, slope: Tensor) -> Tensor:
         """Back through one layer's weights and the ReLU before it."""
