@@ -26,6 +26,15 @@ from forlac_core.profile import load_profile
 from forlac_core.resources import shipped
 from forlac_sim.plant import Plant
 
+# A small process in between, for a child's peak memory starts at that of its parent.
+METER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"\\n{used.ru_utime + used.ru_stime:.1f} {used.ru_maxrss / 1000:,.0f}")
+sys.exit(status)
+"""
+
 
 def write_events(count):
     rng = random.Random(count)
@@ -156,12 +165,13 @@ def measure(rig, job, size):
     driver = rig.start("simulator") if command[0] == "check" else None
     if driver:
         rig.get("simulator", "seed")
-    process = rig.spawn(sys.executable, "-m", "forlac_cli", *command, environment=environment)
-    _, status, usage = os.wait4(process.pid, 0)
+    command = [sys.executable, "-c", METER, sys.executable, "-m", "forlac_cli", *command]
+    process = rig.spawn(*command, environment=environment)
+    status = process.wait()
     if driver:
         driver.terminate()
     assert status == 0 or driver, process.output  # on a busy machine a driver may fail its check
-    return f"{usage.ru_utime + usage.ru_stime:.1f}", f"{usage.ru_maxrss / 1000:,.0f}"
+    return process.output.split()[-2:]
 
 
 def main():
