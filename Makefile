@@ -4,7 +4,7 @@ EXTRAS_demo := ros
 EXTRAS_demo-go2 := ros,robots
 EXTRAS_all := ros,robots,unitree,train,paper,cluster,dev
 
-.PHONY: demo demo-go2 test install
+.PHONY: demo demo-go2 test lint compile pictures install
 
 demo: .venv/installed-demo
 	$(BIN)/forlac demo
@@ -12,12 +12,26 @@ demo: .venv/installed-demo
 demo-go2: .venv/installed-demo-go2
 	$(BIN)/forlac demo --robot go2
 
+# No more than two workers: some tests run nodes in real time, and need their share of the cores.
 test: .venv/installed-all
+	$(MAKE) --jobs 2 --no-print-directory lint compile
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/installed-all
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+
+compile: .venv/installed-all
+	$(BIN)/forlac compile --robot go2
+	$(BIN)/forlac compile --robot cheetah
+
+# The films of the README and the manual. With no display, set MUJOCO_GL=osmesa.
+pictures: .venv/installed-demo-go2
+	$(BIN)/forlac animate --robot go2 --command 0.6,0,0 --events animation-go2 --duration 7 \
+		--out docs/images/go2.gif
+	$(BIN)/forlac animate --out docs/images/fault.gif
 
 install: .venv/installed-all
 

@@ -61,6 +61,7 @@ setup(
             "import-linter",
             "mypy",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "types-tqdm",
         ],

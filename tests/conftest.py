@@ -1,4 +1,9 @@
 import functools
+import os
+
+# Two test workers share the cores, and pools of threads would only get in each other's way.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import hypothesis
 import pytest

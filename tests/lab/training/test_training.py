@@ -23,7 +23,7 @@ TINY = {"hidden": "16,16", "batch": "32", "random_steps": "200", "buffer": "5000
 PAIRS = [f"{name}:={value}" for name, value in TINY.items()]
 
 
-def job(seed, steps=2500):
+def job(seed, steps=1200):
     profile = load_profile("hopper")
     return Job(profile=profile, recipe=recipe_for(profile, "default", TINY), steps=steps, seed=seed)
 
@@ -40,13 +40,13 @@ def unbroken(tmp_path_factory):
 
 
 def arguments(folder, *more):
-    return ["train", "--robot", "hopper", "--steps", "2.5e3", "--out", str(folder), *PAIRS, *more]
+    return ["train", "--robot", "hopper", "--steps", "1.2e3", "--out", str(folder), *PAIRS, *more]
 
 
 def test_training_writes_a_model_metrics_and_a_picture(unbroken):
-    assert load_model(load_profile("hopper"), unbroken / "0").manifest.training["steps"] == 2500
+    assert load_model(load_profile("hopper"), unbroken / "0").manifest.training["steps"] == 1200
     metrics = np.genfromtxt(unbroken / "0" / "metrics.csv", delimiter=",", names=True)
-    assert metrics["length"].sum() == 2500 and np.isfinite(metrics["evaluation"][-1])
+    assert metrics["length"].sum() == 1200 and np.isfinite(metrics["evaluation"][-1])
     assert (unbroken / "0" / "learning-curve.png").read_bytes().startswith(b"\x89PNG")
     assert policy(unbroken / "0") != policy(unbroken / "1")
 
@@ -65,19 +65,19 @@ def train_until_killed(folder):
     run_episode = Trainer.run_episode
 
     def dying(trainer):
-        if trainer.step > 1800:
+        if trainer.step > 900:
             signal.raise_signal(signal.SIGKILL)
         run_episode(trainer)
 
     Trainer.run_episode = dying
-    train({Path(folder): job(0)}, Workers(), stretch=18)
+    train({Path(folder): job(0)}, Workers(), stretch=12)
 
 
 def test_a_killed_run_resumes_as_the_unbroken_one(unbroken, tmp_path, capsys):
     script = f"from test_training import *; train_until_killed({str(tmp_path)!r})"
     killed = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=False)
     assert killed.returncode == -signal.SIGKILL
-    assert 200 < load_model(load_profile("hopper"), tmp_path).manifest.training["steps"] < 2500
+    assert 200 < load_model(load_profile("hopper"), tmp_path).manifest.training["steps"] < 1200
     assert policy(tmp_path) != policy(unbroken / "0")
     assert main(arguments(tmp_path)) == 1
     assert "give --resume or --overwrite" in capsys.readouterr().err
@@ -113,7 +113,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(
                 write_curves(*curves)
 
             monkeypatch.setattr(run, "write_curves", lose_a_worker)
-            train(jobs, remote, stretch=0.6)
+            train(jobs, remote, stretch=3)
             assert workers[0].wait(30) == -signal.SIGKILL
             setup = cheetah, model, [{"law": "kalman"}], [], 2, range(7)
             assert evaluate(*setup, remote) == evaluate(*setup, Workers(jobs=1))
