@@ -15,6 +15,7 @@ from forlac_mrac.estimator.windows import DELAYS
 from forlac_mrac.parameters import THRESHOLD
 
 SURE = 3.0  # standard deviations by which a fault must stand out
+BORNE_OUT = 0.6  # the share of it that must be confirmed
 
 
 class Verdict(enum.StrEnum):
@@ -53,6 +54,7 @@ class Assessment:
             self.quantities = {q.name: k for k, q in enumerate(QUANTITIES) if estimated[k]}
         self.values = self.scales.physical(np.zeros((len(self._names), COUNT)))
         self.sigmas = np.zeros_like(self.values)
+        self._confirmed = np.zeros(self.values.shape, bool)
         self.payload: tuple[float, float] | None = None  # kg, and its standard deviation
         self.update()
 
@@ -61,6 +63,9 @@ class Assessment:
             self.values = self.scales.physical(estimator.filter.w)
             self.sigmas = uncertainty(estimator, self.scales) * np.abs(self.scales.unit)
             self.payload = estimator.filter.payload
+            healthy = 0.0 if estimator.baseline is None else estimator.baseline
+            found, confirmed = estimator.filter.w - healthy, estimator.filter.confirmed - healthy
+            self._confirmed = confirmed * found >= BORNE_OUT * found**2
 
     def judge(self, j: int, threshold: float = THRESHOLD) -> JointHealth:
         """`threshold` is the joint's `health.threshold`."""
@@ -97,12 +102,10 @@ class Assessment:
         if estimator.delay > DELAYS[-3]:
             reason = f"the torque comes {1e3 * estimator.delay:.0f} ms late or more"
             return JointHealth(Verdict.SUSPECT, reason)
-        if estimator.filter.joints["unconfirmed"][j]:
-            return None
-        if trouble == trust.DEAD and self.values[j, MOTOR] < 2 * trust.DEAD_MOTOR:
+        if trouble == trust.DEAD and self._confirmed[j, MOTOR] and self.values[j, MOTOR] < 0.2:
             reason = f"{self.describe(j, MOTOR)}, too weak to make up for"
             return JointHealth(Verdict.FAULTY, reason, ("motor",), beyond_help=True)
-        if trouble == trust.IMPOSSIBLE:
+        if trouble == trust.IMPOSSIBLE and self._confirmed[j, joints["quantity"][j]]:
             reason = f"{self.describe(j, joints['quantity'][j])} is physically impossible"
             return JointHealth(Verdict.SUSPECT, reason)
         return None
@@ -110,10 +113,7 @@ class Assessment:
     def _weigh(self, estimator: Estimator, j: int, threshold: float) -> JointHealth:
         least, change = self._least_and_change(estimator, j, threshold)
         sigma = self.sigmas[j]
-        confirmed = not estimator.filter.joints["unconfirmed"][j]
-        wrong = (
-            (change > least + estimator.model.margin * sigma) & (change > SURE * sigma) & confirmed
-        )
+        wrong = (change > least) & (change > SURE * sigma) & self._confirmed[j]
         if wrong[LOAD] and not wrong[:INERTIA].any():
             reason = f"a steady {self.describe(j, LOAD)}: has its encoder shifted?"
             return JointHealth(Verdict.SUSPECT, reason)
@@ -122,11 +122,7 @@ class Assessment:
             return JointHealth(Verdict.FAULTY, reason, tuple(QUANTITIES[k].name for k in faults))
         if (unsure := (change > least) & (change > sigma))[:INERTIA].any():
             return JointHealth(Verdict.UNKNOWN, f"perhaps {self.describe(j, unsure.argmax())}")
-        if (
-            not confirmed
-            or 2 * sigma[MOTOR] > least[MOTOR]
-            or (sigma[:INERTIA] > 1.5 * least[:INERTIA]).any()
-        ):
+        if 2 * sigma[MOTOR] > least[MOTOR] or (sigma[:INERTIA] > 1.5 * least[:INERTIA]).any():
             return UNSEEN
         return JointHealth(Verdict.HEALTHY, "")
 

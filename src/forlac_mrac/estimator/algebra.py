@@ -8,10 +8,14 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_mrac.estimator.quantities import COUNT
+from forlac_mrac.linear_algebra import cholesky, invert_lower
+
+CORRELATED = 1.5  # inflates the noise, because a model errs alike in neighbouring windows
+TIMING = 0.3  # doubt about the delay, in steps of `DELAYS`
 
 
 @njit(cache=True)
-def project(joints: np.ndarray, shared: Array, covariance: Array, hp: Array, hph: Array) -> None:
+def _project(joints: np.ndarray, shared: Array, covariance: Array, hp: Array, hph: Array) -> None:
     """With H the regressors of all rows: fill in H·P, and add H·P·Hᵀ to a lower triangle."""
     own, entries = len(joints) * COUNT, len(covariance)
     for i in range(len(hp)):
@@ -34,6 +38,33 @@ def project(joints: np.ndarray, shared: Array, covariance: Array, hp: Array, hph
             regressor, row = out[own + k], shared[k]
             for earlier in range(i + 1):
                 total[earlier] += regressor * row[earlier]
+
+
+@njit(cache=True)
+def whiten(
+    joints: np.ndarray,
+    rows: np.ndarray,
+    loose: Array,
+    shared: Array,
+    noise: Array,
+    covariance: Array,
+    residuals: Array,
+    hp: Array,
+    whitener: Array,
+    white: Array,
+) -> None:
+    """Fill in H·P, the `whitener` L⁻¹, and `white`, which is L⁻¹ times the residuals."""
+    total = loose.copy()
+    _project(joints, shared, covariance, hp, total)
+    for i, row in enumerate(rows):
+        timing = TIMING * joints[i]["slope"] if i < len(joints) else 0.0
+        total[i, i] += CORRELATED * (noise[i] * row["spread"] ** 2 + timing**2)
+    cholesky(total)
+    invert_lower(total, whitener)
+    for i in range(len(rows)):
+        white[i] = 0.0
+        for earlier in range(i + 1):
+            white[i] += whitener[i, earlier] * residuals[earlier]
 
 
 @njit(cache=True)

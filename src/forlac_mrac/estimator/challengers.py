@@ -42,7 +42,7 @@ CHALLENGER = np.dtype(
 BLOCK = np.dtype([("rows", float), ("surprise", float), ("most", float)])
 
 
-def enlist(model: ReferenceModel, group: int) -> tuple[np.ndarray, Array, Array]:
+def make_challengers(model: ReferenceModel, group: int) -> tuple[np.ndarray, Array, Array]:
     """A group's challengers, and their `moves` and `opens` of shape (challengers, entries)."""
     w = model.w.reshape(len(model.rows), -1)[group]
     entries, jumps = len(w) + model.g.shape[1], []
@@ -75,7 +75,24 @@ def robust_weight(block: np.void, surprise: float) -> float:
 
 
 @njit(cache=True)
-def _advance(
+def blocks_of(rows: np.ndarray, white: Array) -> np.ndarray:
+    blocks = np.zeros(rows["block"].max() + 1, BLOCK)
+    for i, row in enumerate(rows):
+        block = blocks[row["block"]]
+        block["rows"], block["most"] = block["rows"] + 1, np.inf
+        block["surprise"] += white[i] ** 2
+    return blocks
+
+
+@njit(cache=True)
+def better_by(block: np.void, before: float, after: float) -> float:
+    """The log-likelihood that a block gains when its surprise falls from `before` to `after`."""
+    before, after = min(before, block["most"]), min(after, block["most"])
+    return 0.5 * (TAIL + block["rows"]) * math.log((TAIL + before) / (TAIL + after))
+
+
+@njit(cache=True)
+def _step(
     blocks: np.ndarray, scores: Array, precisions: Array, size: float, variance: float
 ) -> tuple[float, float, float]:
     """One window's step from a jump of `size` ± √`variance`: the evidence, and the two anew."""
@@ -94,22 +111,25 @@ def _advance(
     for b, block in enumerate(blocks):
         if precisions[b]:
             left = block["surprise"] - size * (2 * scores[b] - size * precisions[b])
-            before, after = min(block["surprise"], block["most"]), min(left, block["most"])
-            evidence += 0.5 * (TAIL + block["rows"]) * math.log((TAIL + before) / (TAIL + after))
+            evidence += better_by(block, block["surprise"], left)
     return evidence, size, variance / narrowed
 
 
 @njit(cache=True)
-def challenge(
+def advance(
     challengers: np.ndarray,
     moves: Array,
     regressors: Array,
     white: Array,
     rows: np.ndarray,
     blocks: np.ndarray,
-    estimate: Array,
-) -> None:
-    """`regressors` (entries, rows) and the residuals `white` (rows,) are whitened."""
+    leak: float,
+    drift: float,
+) -> Array:
+    """Update each challenger's size, and return the evidence that this window gives it.
+
+    `regressors` (entries, rows) and the residuals `white` (rows,) are whitened.
+    """
     scores, precisions, mixed = np.empty(len(blocks)), np.empty(len(blocks)), np.empty(len(white))
     gains = np.empty(len(challengers))
     for c, challenger in enumerate(challengers):
@@ -129,18 +149,34 @@ def challenge(
         for b in range(len(blocks)):
             if precisions[b] < 1e-3:  # it would change nothing, and logarithms are dear
                 precisions[b] = 0.0
-        size = challenger["size"] * (1 - LEAK)
-        variance = challenger["variance"] * (1 - LEAK) ** 2 + JUMP
-        gain, size, variance = _advance(blocks, scores, precisions, size, variance)
+        size = challenger["size"] * (1 - leak)
+        variance = challenger["variance"] * (1 - leak) ** 2 + drift
+        gain, size, variance = _step(blocks, scores, precisions, size, variance)
         if len(blocks) > 1 and scores.sum() ** 2 > 9 * precisions.sum():
-            anew = _advance(blocks, scores, precisions, 0.0, FRESH)
+            anew = _step(blocks, scores, precisions, 0.0, FRESH)
             if anew[0] > gain + challenger["evidence"]:
                 (gain, size, variance), challenger["evidence"] = anew, 0.0
-        challenger["size"], challenger["variance"] = size, variance
+        gains[c], challenger["size"], challenger["variance"] = gain, size, variance
+    return gains
+
+
+@njit(cache=True)
+def challenge(
+    challengers: np.ndarray,
+    moves: Array,
+    regressors: Array,
+    white: Array,
+    rows: np.ndarray,
+    blocks: np.ndarray,
+    estimate: Array,
+) -> None:
+    """Add one window to each challenger's evidence."""
+    gains = advance(challengers, moves, regressors, white, rows, blocks, LEAK, JUMP)
+    for c, challenger in enumerate(challengers):
         odds, motor = challenger["odds"], challenger["motor"]
-        if len(blocks) > 1 and motor >= 0 and size > 0 and estimate[motor] > -0.05:
+        if len(blocks) > 1 and motor >= 0 and challenger["size"] > 0 and estimate[motor] > -0.05:
             odds *= RARE_ODDS  # a sound motor seldom grows stronger, and a load is often put down
-        gains[c] = gain * odds if gain > 0 else gain
+        gains[c] *= odds if gains[c] > 0 else 1.0
     # Scaled together, so that the best explanation stays ahead of those that resemble it.
     kept = MOST_EVIDENCE / max(gains.max(), MOST_EVIDENCE)
     for c, challenger in enumerate(challengers):
@@ -159,27 +195,28 @@ def leader(challengers: np.ndarray, joints: np.ndarray) -> int:
 
 
 @njit(cache=True)
-def dismiss(challengers: np.ndarray) -> None:
+def clear(challengers: np.ndarray) -> None:
     for challenger in challengers:
         challenger["size"] = challenger["evidence"] = 0.0
 
 
 @njit(cache=True)
-def crown(
+def adopt(
     challengers: np.ndarray,
     winner: int,
     moves: Array,
     opens: Array,
+    reopen: float,
     estimate: Array,
     covariance: Array,
 ) -> None:
-    """Accept the winner's jump."""
+    """Accept the winner's jump, and add the share `reopen` of it to the standard deviations."""
     estimate += challengers[winner]["size"] * moves[winner]
     for c, challenger in enumerate(challengers):
         rival = challenger["evidence"] > RIVAL * challengers[winner]["evidence"]
         # With joints and masses open at once, the two could slide together.
         if c == winner or (rival and challenger["at_a_joint"] == challengers[winner]["at_a_joint"]):
-            variance = (REOPEN * challenger["size"]) ** 2
+            variance = (reopen * challenger["size"]) ** 2
             moved = np.flatnonzero(moves[c])
             for k in moved:
                 for other in moved:
@@ -187,4 +224,3 @@ def crown(
                     covariance[k, other] += added
             for entry, size in enumerate(opens[c]):
                 covariance[entry, entry] += variance * size**2
-    dismiss(challengers)

@@ -42,7 +42,7 @@ def settle(estimate: Array, covariance: Array, joints: int, c: int) -> None:
     estimate[c] = covariance[c] = covariance[:, c] = 0.0
 
 
-def weigh_once(covariance: Array, masses: Array) -> None:
+def hold_mass(covariance: Array, masses: Array) -> None:
     """Hold the robot's own mass where it is, once that is known. `masses` (entries,) are shares.
 
     Nothing in the motion tells the scale of masses and motors together, so the least bias would
@@ -53,7 +53,7 @@ def weigh_once(covariance: Array, masses: Array) -> None:
         covariance -= np.outer(spread, spread) / variance
 
 
-def keep_heavy(estimate: Array, covariance: Array, masses: Array) -> None:
+def bound_mass(estimate: Array, covariance: Array, masses: Array) -> None:
     """The model's errors draw the estimate towards a lighter robot with weaker motors, and no robot
     is much lighter than its file.
     """

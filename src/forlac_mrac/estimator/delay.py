@@ -13,6 +13,7 @@ from forlac_mrac.reference.fitted import TAIL
 MEMORY = 0.99  # per window
 WAIT = 12  # windows after the start, or after a leap
 LEAP = 2.0  # steps of `DELAYS`
+LEAP_EVIDENCE = 8.0  # nats
 
 DELAY = np.dtype(
     [
@@ -74,12 +75,18 @@ def score(
 
 
 @njit(cache=True)
-def finish(delay: np.void) -> None:
-    steps = delay["steps"] + delay["pull"] / (delay["information"] + 1)
-    steps = min(max(steps, 0.0), len(DELAYS) - 1.0)
+def finish(delay: np.void, correction: float, rival: float) -> None:
+    """After a window. `correction` is the filter's, in steps, or NaN if it has none to give.
+
+    `rival` is the most evidence for a jump, in nats: a motor that fails can pass for a late one.
+    """
+    margin = (LEAP_EVIDENCE + rival) * 2 / TAIL
+    if np.isnan(correction):
+        correction, margin = delay["pull"] / (delay["information"] + 1), 1.0
+    steps = min(max(delay["steps"] + correction, 0.0), len(DELAYS) - 1.0)
     best = np.argmin(delay["misfit"])
     delay["steady"] += 1
-    if delay["misfit"][round(steps)] > delay["misfit"][best] + 1.0 and abs(steps - best) > 1:
+    if delay["misfit"][round(steps)] > delay["misfit"][best] + margin and abs(steps - best) > 1:
         if abs(steps - best) > LEAP:
             delay["leaps"] += delay["steady"] > WAIT
             delay["steady"] = 0

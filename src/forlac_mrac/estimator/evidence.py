@@ -4,21 +4,20 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.estimator.challengers import BLOCK, PUSHED, robust_weight
+from forlac_mrac.estimator.algebra import CORRELATED
+from forlac_mrac.estimator.challengers import PUSHED, blocks_of, robust_weight
 from forlac_mrac.estimator.quantities import COUNT, DRY_FRICTION, LOAD, MOTOR
 from forlac_mrac.reference.fitted import TAIL
 
 # Rates are per window.
-CORRELATED = 1.5  # inflates the noise, because a model errs alike in neighbouring windows
 NOISE_RATE = 0.005  # at which the noise level follows the residuals
 LEAST_NOISE = 0.5  # of the model's spread²
 BLUR = 0.2  # the error of a motor whose mean torque is as large as its friction
-CONFIRMING = 9  # windows that must fit a jump before it is reported
 WAITED_OUT = 14  # windows for which the torso's rows are left out after a push
 LONGEST_PUSH = 20  # windows: a surprise in the torso's rows that lasts longer must be explained
 # Jump after jump means that none was right. Then their limbs are reopened, by this share of what
 # they may have changed by, and the filter weighs them all at once.
-UNREST_MEMORY, CONFUSED, RETHINK = 0.98, 0.4, 0.25
+UNREST_MEMORY, CONFUSED, REOPENED = 0.98, 0.4, 0.25
 
 JOINT = np.dtype(
     [
@@ -29,7 +28,6 @@ JOINT = np.dtype(
         ("faint", float),  # the reference model's
         ("blur", float),  # what errors of that size may do to the motor's estimate
         ("unrest", float),  # 1 after a jump in its limb, and fading
-        ("unconfirmed", np.int64),  # windows that must yet fit that jump
         ("gamma", float),
         ("threshold", float),
     ]
@@ -40,6 +38,7 @@ GROUP = np.dtype(
         ("since_push", np.int64),  # windows
         ("jumps", np.int64),  # that were accepted
         ("winner", np.int64),  # the challenger behind the last
+        ("wins", np.int64),  # the challenger that this window has put past its threshold, or -1
     ]
 )
 
@@ -47,11 +46,7 @@ GROUP = np.dtype(
 @njit(cache=True)
 def weigh(rows: np.ndarray, n: int, white: Array, group: np.void, weights: Array) -> np.ndarray:
     """Return the blocks, and fill in each row's weight. A pushed torso's rows get none."""
-    blocks = np.zeros(rows[-1]["block"] + 1 if len(rows) > n else rows["block"].max() + 1, BLOCK)
-    for i, row in enumerate(rows):
-        block = blocks[row["block"]]
-        block["rows"], block["most"] = block["rows"] + 1, np.inf
-        block["surprise"] += white[i] ** 2
+    blocks = blocks_of(rows, white)
     if len(rows) > n:
         torso = blocks[-1]
         surprised = torso["surprise"] > PUSHED * torso["rows"]
@@ -78,17 +73,7 @@ def _blur(joint: np.void) -> None:
 
 
 @njit(cache=True)
-def _confirm(joint: np.void, felt: float, weight: float) -> None:
-    """A stubbed toe or a push can pass for a fault, but not for long."""
-    joint["unrest"] *= UNREST_MEMORY
-    if joint["unconfirmed"] and weight < 0.5:
-        joint["unconfirmed"] = min(joint["unconfirmed"] + 1, CONFIRMING)
-    elif joint["unconfirmed"] and felt > 0.01:
-        joint["unconfirmed"] -= 1
-
-
-@njit(cache=True)
-def take_stock(
+def record_window(
     joints: np.ndarray, rows: np.ndarray, columns: Array, white: Array, weights: Array, noise: Array
 ) -> None:
     """Let each row's noise level follow its residual, and add up what the window showed of w."""
@@ -107,11 +92,11 @@ def take_stock(
             for k in range(COUNT):
                 joints[i]["information"][k] += weighted * joints[i]["x"][k] ** 2
             _blur(joints[i])
-            _confirm(joints[i], felt, min(weights[i], weights[-1]))
+            joints[i]["unrest"] *= UNREST_MEMORY
 
 
 @njit(cache=True)
-def rethink(
+def reopen_limbs(
     joints: np.ndarray,
     rows: np.ndarray,
     unknowns: np.ndarray,
@@ -127,7 +112,7 @@ def rethink(
         struck[rows[j]["block"]] |= moved[j * COUNT : (j + 1) * COUNT].any()
     for j, joint in enumerate(joints):
         if struck[rows[j]["block"]]:
-            joint["unrest"], joint["unconfirmed"] = 1.0, CONFIRMING
+            joint["unrest"] = 1.0
         for k in range(j * COUNT, (j + 1) * COUNT):
             if confused and joint["unrest"] > CONFUSED and unknowns[k]["changes"]:
-                covariance[k, k] += (RETHINK * (unknowns[k]["changes"] + abs(w[k]))) ** 2
+                covariance[k, k] += (REOPENED * (unknowns[k]["changes"] + abs(w[k]))) ** 2

@@ -41,6 +41,7 @@ def uncertainty(estimator: Estimator, scales: Scales) -> Array:
     variance = np.minimum(estimator.model.inflation**2 * variance, IGNORANCE**2)
     variance += estimator.model.floor**2
     variance[:, (MOTOR, DAMPING)] += (kalman.joints["blur"] / units[:, MOTOR])[:, None] ** 2
+    variance += kalman.suspected / units**2
     cross_talk = CROSS_TALK * estimator.model.resemblance
     variance += (cross_talk * np.abs(w / units * (changes > 0)).max(1, keepdims=True)) ** 2
     heavier = scales.relative * _common_change(w, scales) / scales.unit * HEAVIER

@@ -21,7 +21,7 @@ from forlac_mrac.estimator.quantities import (
 )
 from forlac_mrac.reference.base import ReferenceModel
 
-DEAD_MOTOR = 0.2  # of its strength: a higher gain brings nothing but wind-up
+DEAD_MOTOR = 0.06  # of its strength: a higher gain brings nothing but wind-up
 REVERSED_MOTOR, STRONGEST_MOTOR = -0.4, 2.6
 # A joint is stuck if it stays still for so many s while K0's command swings by, or stays at, such a
 # share of its bound. Learning pauses at the first sign of that.

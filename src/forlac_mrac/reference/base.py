@@ -65,7 +65,6 @@ class ReferenceModel(abc.ABC):
     floor = 0.03  # of a large change: the least standard deviation in the report
     # Quantities in which all legs may differ from the model alike, and by how many large changes.
     alike: tuple[tuple[int, float], ...] = ()
-    margin = 0.0  # standard deviations by which a fault must pass the tolerance
     sharpness = 0.0  # s/rad: by how much its dry friction is sharper than tanh 2θ̇
     uses_torso = False  # whether it has a use for the torso's samples
 
@@ -79,6 +78,9 @@ class ReferenceModel(abc.ABC):
         # The entry of g, if any, by which all motors differed from the start. It keeps such a fault
         # from being spread over the masses, and `estimator.common` soon settles it.
         self.common = -1
+        # The entry of g, if any, that corrects the delay, in steps of `DELAYS`. A late torque
+        # looks much like less damping, so the two are best found together.
+        self.delay = -1
         self.g_names: list[str] = []
         self.scale: Array = self.w["scale"]
         # The least change of w that is a fault, at the default `health.threshold`, where the

@@ -37,7 +37,6 @@ class BodyReference(ReferenceModel):
     entangled, uses_torso = False, True
     resemblance, inflation, floor = 0.3, 1.0, 0.05
     alike = (DAMPING, 2.0), (DRY_FRICTION, 0.6)
-    margin = 1.0
     sharpness = 4.0
 
     def __init__(self, profile: Profile, encoders: Encoders) -> None:
@@ -47,7 +46,7 @@ class BodyReference(ReferenceModel):
         super().__init__(groups=1, joints=n, rows=m, shared=len(shared.g))
         self.w[:], self.tolerance[:], self.variety[:] = unknowns.of_joints(skeleton)
         self.g[0], self.g_names = shared.g, shared.names
-        self.common = shared.common
+        self.common, self.delay = shared.common, shared.delay
         self._track, self.known_until = Track(skeleton.gravity), -math.inf
         self._lagging = encoders.joints["lagging"]
         self._noises, self._sensitivities = np.zeros(n, NOISE), np.zeros((n + 6, m))
@@ -106,14 +105,17 @@ class BodyReference(ReferenceModel):
         )
 
     def payload(self, g: Array, covariance: Array) -> tuple[float, float]:
-        shared, counts = self._shared, np.zeros(len(g))
+        shared, mass = self._shared, self._skeleton.mass
+        # A load that was on from the start shows both in the torso and in the whole robot's mass.
+        # Either alone may be the links' own errors.
+        in_torso, in_all = np.eye(len(g))[shared.surplus], mass * self.g[0]["mass"]
+        in_all[shared.payloads] = 0.0
+        surplus = in_torso if in_torso @ g < in_all @ g else in_all
+        part = np.interp(surplus @ g / mass, unknowns.SURPLUS_COUNTS, (0, 1))
+        if surplus @ covariance @ surplus > (UNWEIGHED * mass) ** 2:
+            part = 0.0
+        counts, left_out = part * surplus, (1 - part) * surplus @ g
         counts[shared.payloads] = 1.0
-        # A surplus that the links' own errors could explain is no payload.
-        share = g[shared.surplus] / self._skeleton.mass
-        counts[shared.surplus] = part = np.interp(share, unknowns.SURPLUS_COUNTS, (0, 1))
-        if covariance[shared.surplus, shared.surplus] > (UNWEIGHED * self._skeleton.mass) ** 2:
-            counts[shared.surplus] = part = 0.0
-        left_out = (1 - part) * g[shared.surplus]
         variance = max(counts @ covariance @ counts, 0.0) + (0.5 * left_out) ** 2
         return float(counts @ g), math.sqrt(variance + (PAYLOAD_ERROR * counts @ g) ** 2)
 

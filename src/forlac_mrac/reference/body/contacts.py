@@ -112,7 +112,9 @@ def _carried(
         for j in range(len(at_stop)):
             stopped += at_stop[j] * abs(jacobians[f, 2, j])
         if robot["held"] <= 0 or stopped == 0:
-            total, total_if_healthy = total + upward[f], total_if_healthy + if_healthy[f]
+            # The ground cannot pull. A foot that seems to has a faulty joint above it.
+            total += max(upward[f], 0.0)
+            total_if_healthy += max(if_healthy[f], 0.0)
     return max(total, total_if_healthy)
 
 

@@ -27,7 +27,11 @@ PULL = 4  # N on the torso along one of its axes, as from a tether
 BIAS = 5  # m/s² that the accelerometer reads too little; a misalignment looks the same
 LAG = 6  # s by which the torso's samples trail the joints'
 MOTORS = 7  # see `ReferenceModel.common`
-NAMES = "mass", "surplus", "moment", "inertia", "pull", "accelerometer_bias", "imu_lag", "motors"
+DELAY = 8  # and `ReferenceModel.delay`
+NAMES = (
+    *("mass", "surplus", "moment", "inertia", "pull"),
+    *("accelerometer_bias", "imu_lag", "motors", "delay"),
+)
 PART = np.dtype([("kind", np.int64), ("link", np.int64), ("axis", np.int64)])
 
 # What the kernels need to know of the robot as a whole.
@@ -217,6 +221,7 @@ def calibrate(
             step = _ROUGHNESS_STEP if bend > noise["roughness"] else 1 / _ROUGHNESS_STEP
             noise["roughness"] = max(noise["roughness"] * step, _LEAST_ROUGHNESS)
         variance = (noise["roughness"] / _MEDIAN) ** 2
+        creep = max(math.sqrt(variance / 6), _CREEP)  # a slower joint may well be stuck
         if lagging[j]:  # this velocity is a difference of positions, and the noise is theirs
             variance *= tick**2 / 20 * 6 / half**4
         else:
@@ -227,7 +232,7 @@ def calibrate(
         mean["acceleration"] *= kept
         noise["variance"] = variance * max(kept, 0.1)
         # The mean sign of a velocity that changes evenly. The samples' own signs are too noisy.
-        blur = math.hypot(0.45 * half * mean["acceleration"], _CREEP)
+        blur = math.hypot(0.45 * half * mean["acceleration"], creep)
         mean["slide"] = math.tanh(mean["velocity"] / blur)
         noise["still"] += half
         if abs(mean["position"] - noise["rest"]) > _MOVED:

@@ -102,9 +102,12 @@ class Shared:
                 ]
         pull = 0.1 * skeleton.mass * skeleton.gravity
         self._pulls = self._add(kinds.PULL, torso, 2, pull, 1e-3 * pull, changes=True)
-        self._add(kinds.BIAS, torso, 3, 0.2, 0.1)
+        *_, upward = self._add(kinds.BIAS, torso, 3, 0.2, 0.1)
+        # Along gravity a bias looks like mass, and the two would slide together.
+        self._entries[upward] = self._entries[upward]._replace(prior=0.02)
         self._add(kinds.LAG, torso, 1, 0.004, 0.002)
         (self.common,) = self._add(kinds.MOTORS, torso, 1, 0.3, 0.15)
+        (self.delay,) = self._add(kinds.DELAY, torso, 1, 10.0, 3.0, changes=True)
 
         self.parts = np.array([entry[:3] for entry in self._entries], kinds.PART)
         self.g = np.array([entry[3:] for entry in self._entries], UNKNOWN)
@@ -144,6 +147,7 @@ class Shared:
         # choice between the two must be undone in one step.
         motors = {row * COUNT + MOTOR: 0.15 for row in range(skeleton.joints)}
         jumps.append(self._jump(motors, {self.payloads[0]: 0.15 * skeleton.mass}, {}, 0.6))
+        jumps.append(self._jump({}, {self.delay: scale[self.delay]}, {}))
         forward, sideways = self._pulls
         both = {k: scale[k] for k in self._pulls}
         for angle in np.arange(4) * np.pi / 4:
