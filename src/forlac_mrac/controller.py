@@ -213,10 +213,10 @@ class Controller:
         if not self._observed:
             estimator.age(time)
             return
-        if self.torso:
-            estimator.model.take_torso(time, self.torso)
-            self.torso = None
-        self._update_due = estimator.observe(time, position, self.command)
+        torso, self.torso = self.torso, None
+        if torso:
+            estimator.model.take_torso(time, torso)
+        self._update_due = estimator.observe(time, position, self.command, bool(torso))
         if self._update_due and not self.defers_update:
             self.update_estimate()
 

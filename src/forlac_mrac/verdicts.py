@@ -15,7 +15,8 @@ from forlac_mrac.estimator.windows import DELAYS
 from forlac_mrac.parameters import THRESHOLD
 
 SURE = 3.0  # standard deviations by which a fault must stand out
-BORNE_OUT = 0.6  # the share of it that must be confirmed
+# How far an estimate may run ahead of what is confirmed: as a share of the tolerance, or of itself.
+AHEAD_OF_TOLERANCE, AHEAD_OF_ITSELF = 0.6, 0.4
 
 
 class Verdict(enum.StrEnum):
@@ -63,9 +64,7 @@ class Assessment:
             self.values = self.scales.physical(estimator.filter.w)
             self.sigmas = uncertainty(estimator, self.scales) * np.abs(self.scales.unit)
             self.payload = estimator.filter.payload
-            healthy = 0.0 if estimator.baseline is None else estimator.baseline
-            found, confirmed = estimator.filter.w - healthy, estimator.filter.confirmed - healthy
-            self._confirmed = confirmed * found >= BORNE_OUT * found**2
+            self._confirmed = _is_confirmed(estimator)
 
     def judge(self, j: int, threshold: float = THRESHOLD) -> JointHealth:
         """`threshold` is the joint's `health.threshold`."""
@@ -113,7 +112,9 @@ class Assessment:
     def _weigh(self, estimator: Estimator, j: int, threshold: float) -> JointHealth:
         least, change = self._least_and_change(estimator, j, threshold)
         sigma = self.sigmas[j]
-        wrong = (change > least) & (change > SURE * sigma) & self._confirmed[j]
+        margin = estimator.model.margin * sigma
+        margin[MOTOR] *= self.values[j, MOTOR] > 1  # a loss of strength is what is looked for most
+        wrong = (change > least + margin) & (change > SURE * sigma) & self._confirmed[j]
         if wrong[LOAD] and not wrong[:INERTIA].any():
             reason = f"a steady {self.describe(j, LOAD)}: has its encoder shifted?"
             return JointHealth(Verdict.SUSPECT, reason)
@@ -137,6 +138,14 @@ class Assessment:
         else:
             healthy = healthy + estimator.baseline[j] * unit
         return least * np.abs(unit), np.abs(self.values[j] - healthy)
+
+
+def _is_confirmed(estimator: Estimator) -> np.ndarray:
+    """Shape (joints, quantities)."""
+    w, model, baseline = estimator.filter.w, estimator.model, estimator.baseline
+    change = np.abs(w) - model.variety if baseline is None else np.abs(w - baseline)
+    allowed = np.maximum(AHEAD_OF_TOLERANCE * model.tolerance, AHEAD_OF_ITSELF * change)
+    return np.abs(w - estimator.filter.confirmed) <= allowed
 
 
 def _amount(value: float, sigma: float) -> dict[str, float]:

@@ -125,8 +125,11 @@ class Replay:
         recording, estimator = self.recording, self.estimator
         compare, observe = self._encoders.compare, estimator.observe
         fallen = recording.left_out["fallen"]
-        for row, time, step, use, position, velocity, shares in zip(
+        halfway = recording.time[rows, None] + np.array([-0.5, 0.5]) * recording.period
+        with_torso = np.diff(recording.torso.time.searchsorted(halfway))[:, 0] > 0
+        for row, torso, time, step, use, position, velocity, shares in zip(
             range(rows.start, rows.stop),
+            with_torso.tolist(),
             *(x[rows].tolist() for x in (recording.time, elapsed, usable)),
             *(x[rows] for x in (recording.position, recording.velocity, recording.efforts.shares)),
             strict=True,
@@ -137,7 +140,7 @@ class Replay:
                 estimator.age(time)
                 if row and fallen[row] and not fallen[row - 1]:
                     estimator.resume()
-            if use and observe(time, position, shares):
+            if use and observe(time, position, shares, torso):
                 self._digest(time)
             if time >= self._next_note:
                 self._note(time)

@@ -22,7 +22,8 @@ RIVAL = 0.5  # of the winner's evidence: who has this much is reopened with it
 FRESH = 1.0  # the variance of a jump that begins in this very window
 MOST_EVIDENCE = 5.5  # that a window can give, so that no single knock passes for a fault
 RARE_ODDS = 0.7  # of a quantity that seldom changes
-PUSHED = 5.0  # a row's mean square surprise past which the torso is taken to be pushed
+FITS = 2.5  # a row's mean square surprise, up to which a window counts as explained
+PUSHED = 12.0  # a row's mean square surprise past which the torso is taken to be pushed
 
 CHALLENGER = np.dtype(
     [
@@ -82,6 +83,14 @@ def blocks_of(rows: np.ndarray, white: Array) -> np.ndarray:
         block["rows"], block["most"] = block["rows"] + 1, np.inf
         block["surprise"] += white[i] ** 2
     return blocks
+
+
+@njit(cache=True)
+def is_explained(blocks: np.ndarray) -> bool:
+    for block in blocks:  # noqa: SIM110
+        if block["surprise"] > FITS * block["rows"]:
+            return False
+    return True
 
 
 @njit(cache=True)

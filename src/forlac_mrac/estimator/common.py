@@ -26,10 +26,13 @@ def without(estimate: Array, covariance: Array, c: int) -> tuple[Array, Array]:
     return estimate - gain * estimate[c], covariance - np.outer(gain, covariance[c])
 
 
-def settle(estimate: Array, covariance: Array, joints: int, c: int) -> None:
+def settle(estimate: Array, covariance: Array, masses: Array, joints: int, c: int) -> None:
     if covariance[c, c] <= 0:
         return
     size, sigma = abs(estimate[c]), math.sqrt(covariance[c, c])
+    # Motors are seldom too strong. That is believed only if the robot would else be too light.
+    if estimate[c] > 0 and 1 + masses @ without(estimate, covariance, c)[0] > LIGHTEST:
+        size = 0.0
     if size > LEAST + 1.5 * sigma or (size > LEAST and sigma < SETTLED):
         motors = np.arange(joints) * COUNT + MOTOR
         estimate[motors] += estimate[c]

@@ -8,7 +8,7 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.estimator.challengers import better_by, blocks_of
+from forlac_mrac.estimator.challengers import FITS, better_by, blocks_of
 from forlac_mrac.estimator.quantities import COUNT
 
 # In nats.
@@ -16,7 +16,6 @@ ENOUGH = 12.0
 MOST_EVIDENCE = 2.0  # that a window can give
 MISFIT = 2.0  # what a window costs that the estimate does not explain either
 LEAD = 3.0  # over any jump that leaves the joint alone
-FITS = 2.5  # a row's mean square surprise, up to which a window counts as explained
 
 
 @njit(cache=True)

@@ -73,13 +73,13 @@ class Estimator:
         change = np.where(trouble == DEAD, found, self.trust.w[:, MOTOR])
         return np.maximum(1 + change, 0.0) * (trouble != STUCK)
 
-    def observe(self, time: float, position: Array, sent: Array) -> bool:
+    def observe(self, time: float, position: Array, sent: Array, torso: bool = True) -> bool:
         """Take the sample that the encoders' check saw last, and the command that answered it.
 
-        Return whether it is time to `update`.
+        `torso` says whether the torso was sampled then too. Return whether it is time to `update`.
         """
         self._time = time
-        waits = self.windows.add(time, position, self._encoders.prompt_velocity, sent)
+        waits = self.windows.add(time, position, self._encoders.prompt_velocity, sent, torso)
         return waits or time - self._assessed >= 1.5 * self.model.form.step
 
     def update(self, commands: np.ndarray) -> None:

@@ -12,7 +12,7 @@ from forlac_mrac.reference.fitted import TAIL
 # Rates are per window.
 NOISE_RATE = 0.005  # at which the noise level follows the residuals
 LEAST_NOISE = 0.5  # of the model's spread²
-BLUR = 0.2  # the error of a motor whose mean torque is as large as its friction
+BLUR = 0.1  # the error of a motor whose mean torque is as large as its friction
 WAITED_OUT = 14  # windows for which the torso's rows are left out after a push
 LONGEST_PUSH = 20  # windows: a surprise in the torso's rows that lasts longer must be explained
 # Jump after jump means that none was right. Then their limbs are reopened, by this share of what

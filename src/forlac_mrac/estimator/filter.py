@@ -255,7 +255,7 @@ class Filter:
         fallbacks = [self._opinion.fallback] * self._opinion.active
         for estimate, covariance in ((self.estimates[0], self.covariances[0]), *fallbacks):
             common.bound_mass(estimate, covariance, unknowns["mass"])
-            common.settle(estimate, covariance, len(self.joints), c)
+            common.settle(estimate, covariance, unknowns["mass"], len(self.joints), c)
             if not covariance[c, c]:
                 common.hold_mass(covariance, unknowns["mass"] * (unknowns["changes"] == 0))
 

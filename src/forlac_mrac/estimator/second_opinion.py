@@ -17,6 +17,7 @@ from forlac_mrac.estimator.challengers import (
     advance,
     better_by,
     blocks_of,
+    is_explained,
     robust_weight,
 )
 from forlac_mrac.reference.base import ReferenceModel
@@ -26,7 +27,11 @@ LASTS = 200  # after the last jump
 SAME_EVENT = 50  # a jump that follows another so soon belongs to it
 PASSING = 15  # a push or a knock is over by then
 OVERTAKES = 5.0  # the evidence by which the filter must be beaten
-MOST_EVIDENCE = 10.0  # that a window can give
+# The most that a window can give. After `SAME_EVENT` it is less, so that the filter's own
+# challengers come first with a new jump, for which these are ill prepared.
+MOST_EVIDENCE, MOST_LATE_EVIDENCE = 10.0, 1.0
+UNLIKELY = 20.0  # more evidence that a challenger needs, times the shortfall of its odds
+FIT_RATE, OFTEN = 0.15, 0.7  # how fast the shares of `_STATE` follow, and the least that will do
 DRIFT = 1e-4  # the variance that a challenger gains, in units of a large jump
 REOPEN = 0.1  # of a jump that replaces the filter's, whose size is known well by then
 
@@ -36,6 +41,10 @@ _STATE = np.dtype(
         ("evidence", float),  # for the filter against the fallback, as a challenger's is
         ("lasting", float),  # the part of it that came after `PASSING`
         ("needless", float),  # recent evidence for the fallback against the filter
+        # The share of the recent windows that the fallback explains: alone, and with the best
+        # challenger. With several faults at once, each of them is only less wrong now and then.
+        ("fits_alone", float),
+        ("fits", float),
     ]
 )
 
@@ -75,7 +84,8 @@ def _compare(
     gain = 0.0
     for b, block in enumerate(blocks_of(rows, white)):
         gain += better_by(block, blocks[b]["surprise"], block["surprise"])
-    kept = MOST_EVIDENCE / max(gains.max(), abs(gain), MOST_EVIDENCE)
+    most = MOST_EVIDENCE if own["age"] <= SAME_EVENT else MOST_LATE_EVIDENCE
+    kept = most / max(gains.max(), abs(gain), most)
     best = 0
     for c, challenger in enumerate(challengers):
         challenger["evidence"] = max(challenger["evidence"] + kept * gains[c], 0.0)
@@ -86,11 +96,14 @@ def _compare(
     own["lasting"] += kept * gain * (own["age"] > PASSING)
     own["needless"] = max(own["needless"] - kept * gain, 0.0)
 
+    own["fits_alone"] += FIT_RATE * (is_explained(blocks) - own["fits_alone"])
+
     # The fallback goes on learning from what the best challenger leaves.
     for k in np.flatnonzero(moves[best]):
         for i in range(m):
             at_fallback[i] -= challengers[best]["size"] * moves[best, k] * regressors[k, i]
     blocks, weights = blocks_of(rows, at_fallback), np.empty(m)
+    own["fits"] += FIT_RATE * (is_explained(blocks) - own["fits"])
     for i, row in enumerate(rows):
         block = blocks[row["block"]]
         weights[i] = min(robust_weight(block, block["surprise"]), 1.0) ** 2
@@ -124,6 +137,7 @@ class SecondOpinion:
             self.challengers["variance"] += FRESH
             self._state["evidence"] = challengers["evidence"].max()
             self._ahead[:] = 0.0
+            self._state[["fits_alone", "fits"]] = OFTEN
         self._state[["age", "lasting", "needless"]] = 0, 0.0, 0.0
         self.active = True
 
@@ -140,12 +154,14 @@ class SecondOpinion:
         state, challenger = self._state[0], self.challengers[best]
         over = state["age"] > LASTS
         self.active = not over
-        if self._ahead[best] > max(OVERTAKES, state["needless"] + 1) and not challenger["passing"]:
+        enough = max(OVERTAKES + UNLIKELY * max(1 - challenger["odds"], 0), state["needless"] + 1)
+        if self._ahead[best] > enough and state["fits"] > OFTEN and not challenger["passing"]:
             self._fall_back()
             adopt(self.challengers, best, self._moves, self._opens, REOPEN, *self._filter)
             state["evidence"], state["needless"], self._ahead[:] = challenger["evidence"], 0.0, 0.0
             return best
-        if state["needless"] > OVERTAKES * 2 or (over and state["lasting"] < 0):
+        refuted = state["needless"] > 2 * OVERTAKES and state["fits_alone"] > OFTEN
+        if refuted or (over and state["lasting"] < 0):
             self._fall_back()
             self.active = False
             return -1

@@ -36,6 +36,8 @@ class Form(NamedTuple):
 
     tapered: bool = False
     step: float = WINDOW  # s from one to the next
+    steps: int = 1  # that each spans. A tapered one spans two
+    follows_torso: bool = False  # whether they begin and end at samples of the torso
 
 
 Shape = tuple[float, float, float]  # s: a window's start, its peak or NaN, and its end
@@ -182,7 +184,7 @@ class Windows:
         self._servo: Array | None = None
         self._servos: Array | None = None
         self._form, self._period, self._count = form, period, 0
-        self._reach = 2 if form.tapered else 1
+        self._reach = form.steps
         self._edges: deque[tuple[int, float]] = deque(maxlen=_MOST_WAITING + self._reach)
         self.interrupt()
 
@@ -195,8 +197,10 @@ class Windows:
         self._time = -math.inf
         self._edges.clear()
 
-    def add(self, time: float, position: Array, velocity: Array, command: Array) -> bool:
-        """Return whether a window waits to be cut."""
+    def add(
+        self, time: float, position: Array, velocity: Array, command: Array, torso: bool = True
+    ) -> bool:
+        """`torso` says whether a sample of it came too. Return whether a window waits."""
         row, edges = self._count, self._edges
         self._count += 1
         self._times[row % _RING] = time
@@ -207,9 +211,10 @@ class Windows:
             self._next_edge = time + DELAYS[-1] - 1e-9  # the commands before the gap are unknown
             edges.clear()
         self._time = time
-        if time >= self._next_edge:
+        if time >= self._next_edge and (torso or not self._form.follows_torso):
             edges.append((row, time))
-            self._next_edge = time + self._form.step - (WINDOW - LEAST_WINDOW)
+            jitter = 0.25 * self._form.step if self._form.follows_torso else WINDOW - LEAST_WINDOW
+            self._next_edge = time + self._form.step - jitter
         return len(edges) > self._reach
 
     def correct_command(self, command: Array) -> None:

@@ -65,6 +65,7 @@ class ReferenceModel(abc.ABC):
     floor = 0.03  # of a large change: the least standard deviation in the report
     # Quantities in which all legs may differ from the model alike, and by how many large changes.
     alike: tuple[tuple[int, float], ...] = ()
+    margin = 0.0  # standard deviations by which a fault must pass the tolerance
     sharpness = 0.0  # s/rad: by how much its dry friction is sharper than tanh 2θ̇
     uses_torso = False  # whether it has a use for the torso's samples
 

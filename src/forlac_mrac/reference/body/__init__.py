@@ -33,13 +33,17 @@ class BodyReference(ReferenceModel):
     """
 
     name = "body"
-    form = Form(tapered=True, step=STEP)
     entangled, uses_torso = False, True
     resemblance, inflation, floor = 0.3, 1.0, 0.05
     alike = (DAMPING, 2.0), (DRY_FRICTION, 0.6)
+    margin = 1.0
     sharpness = 4.0
 
     def __init__(self, profile: Profile, encoders: Encoders) -> None:
+        # Odometry gives the torso's mean acceleration exactly from one of its samples to another,
+        # and says little of its course in between.
+        odometry = "imu" not in profile.sensors
+        self.form = Form(tapered=not odometry, step=STEP, steps=2, follows_torso=odometry)
         self._skeleton = skeleton = skeleton_of(profile)
         self._shared = shared = unknowns.Shared(skeleton)
         n, m = skeleton.joints, len(skeleton.rows)
@@ -87,7 +91,8 @@ class BodyReference(ReferenceModel):
             return False
         skeleton, self._motion = self._skeleton, windows.motion
         calibrate(
-            self._noises, self._lagging, windows.log, *windows.rows, windows.tick, self._motion
+            *(self._noises, self._lagging, windows.log, *windows.rows, windows.tick),
+            *(self.form.tapered, self._motion),
         )
         self._place(self._motion["position"])
         write_equations(

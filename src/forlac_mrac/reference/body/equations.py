@@ -7,6 +7,7 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_mrac.linear_algebra import Vector, plus, put, turn, vector
+from forlac_mrac.reference.body.feet import STEP
 from forlac_mrac.reference.body.dynamics import (
     NOTHING,
     at_sensor,
@@ -205,6 +206,7 @@ def calibrate(
     first: int,
     last: int,
     tick: float,
+    tapered: bool,
     motion: np.ndarray,
 ) -> None:
     """Shrink each θ̈ by the share of its power that is noise, and sharpen the sign of θ̇.
@@ -212,7 +214,7 @@ def calibrate(
     Noise in θ̈ would read as a rotor that is too light, and through that as a wrong motor.
     """
     count, size = 0.5 * (last - first), len(log)
-    half = count * tick
+    half = count * tick  # s
     for j in range(len(noises)):
         noise, mean = noises[j], motion[j]
         for row in range(first + 2, last + 1, 2):
@@ -223,9 +225,9 @@ def calibrate(
         variance = (noise["roughness"] / _MEDIAN) ** 2
         creep = max(math.sqrt(variance / 6), _CREEP)  # a slower joint may well be stuck
         if lagging[j]:  # this velocity is a difference of positions, and the noise is theirs
-            variance *= tick**2 / 20 * 6 / half**4
+            variance *= tick**2 / 20 * (6 / half**4 if tapered else 1 / (tick * half) ** 2)
         else:
-            variance *= max(2 * count - 1.5, 0.5) / 6 / (count * half) ** 2
+            variance *= (max(2 * count - 1.5, 0.5) / count**2 if tapered else 0.5) / (6 * half**2)
         squared = mean["acceleration"] ** 2
         noise["power"] += _POWER_MEMORY * (squared - noise["power"])
         kept = max(1 - variance / max(noise["power"], 0.25 * squared, 1e-9), 0.0)
@@ -234,6 +236,6 @@ def calibrate(
         # The mean sign of a velocity that changes evenly. The samples' own signs are too noisy.
         blur = math.hypot(0.45 * half * mean["acceleration"], creep)
         mean["slide"] = math.tanh(mean["velocity"] / blur)
-        noise["still"] += half
+        noise["still"] += STEP
         if abs(mean["position"] - noise["rest"]) > _MOVED:
             noise["rest"], noise["still"] = mean["position"], 0.0

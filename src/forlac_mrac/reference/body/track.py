@@ -17,6 +17,7 @@ _LONGEST_GAP = 0.045  # s between samples
 # Past the first gap a window no longer sees the acceleration's course, and at the second only its
 # mean over a longer time.
 _FINE_GAP, _COARSE_GAP = 0.004, 0.02
+_ALIGNED = 0.15  # the share of that doubt which is left if the window runs from sample to sample
 _MEMORY = 0.03  # per window, of how much the acceleration varies
 # In the long run the ground bears the weight and no more.
 _LIFT_MEMORY, _LIFT_TOLERANCE, _MOST_LIFT = 0.99, 0.4, 50.0
@@ -41,10 +42,11 @@ TORSO = np.dtype(
 
 
 @njit(cache=True)
-def _doubt(torso: np.void, gap: float, varied: Array, gravity: float) -> None:
+def _doubt(torso: np.void, gap: float, aligned: bool, varied: Array, gravity: float) -> None:
     """Say how little is known of the acceleration between samples that lie `gap` s apart."""
     acceleration, up = torso["acceleration"], torso["up"]
     coarse = min(max((gap - _FINE_GAP) / (_COARSE_GAP - _FINE_GAP), 0.0), 1.0)
+    coarse *= _ALIGNED if aligned else 1.0
     lift = dot(vector(acceleration, 3), vector(up)) / gravity
     if abs(lift) < _MOST_LIFT:
         torso["lift"] = _LIFT_MEMORY * torso["lift"] + lift
@@ -63,6 +65,7 @@ def _doubt(torso: np.void, gap: float, varied: Array, gravity: float) -> None:
 def _mean(samples: Array, count: int, shape: Shape, gravity: float, out: np.ndarray) -> bool:
     torso, (start, peak, end) = out[0], shape
     spin, acceleration, jerk, up = torso["spin"], torso["acceleration"], torso["jerk"], torso["up"]
+    before = acceleration.copy()
     spin[:] = acceleration[:] = jerk[:] = up[:] = 0.0
     torso["height"] = samples[(count - 1) % _RING, _HEIGHT] + math.inf  # NaN stays
     now, later, varied = np.empty(6), np.full(6, np.nan), np.zeros(6)
@@ -98,7 +101,11 @@ def _mean(samples: Array, count: int, shape: Shape, gravity: float, out: np.ndar
                 varied[k] = max(varied[k], (now[k] - later[k]) ** 2)
             later[k] = now[k]
         if old[_TIME] <= start:
-            _doubt(torso, longest, varied, gravity)
+            if math.isnan(peak):  # an even weight shows no rate, so the last window must
+                for k in range(6):
+                    change = acceleration[k] - before[k]
+                    jerk[k], varied[k] = change / (end - start), change**2
+            _doubt(torso, longest, math.isnan(peak), varied, gravity)
             return np.isfinite(acceleration).all() and 0.8 < dot(vector(up), vector(up)) < 1.2
     return False
 

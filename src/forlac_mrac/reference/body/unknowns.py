@@ -80,6 +80,7 @@ class Shared:
         self._first = skeleton.joints * COUNT  # of g, behind w
         masses = skeleton.model.body_mass[skeleton.links["body"]]
         torso = skeleton.link_of[skeleton.torso]
+        legs = {row for foot in skeleton.feet for row in skeleton.chain(foot)}
         payload, size = LARGE_PAYLOAD * skeleton.mass, skeleton.height
         for link in range(len(masses)):
             self._add(kinds.LINK_MASS, link, 1, LINK_MASS, LINK_MASS)
@@ -88,7 +89,8 @@ class Shared:
         (self.surplus,) = self._add(kinds.POINT_MASS, torso, 1, 2 * payload, payload)
         self.payloads: list[int] = []
         self._comes_with: dict[int, list[int]] = {}
-        trunk = dict.fromkeys([torso, int(masses.argmax())])
+        in_legs = [skeleton.links["row"][link] in legs for link in range(len(masses))]
+        trunk = dict.fromkeys([torso, int(np.where(in_legs, 0, masses).argmax())])
         for link in (*trunk, *(end for end in skeleton.ends if end not in skeleton.feet)):
             large = payload if link in trunk else 0.2 * payload
             (mass,) = self._add(kinds.POINT_MASS, link, 1, large, 1e-3 * large, changes=True)
@@ -137,7 +139,9 @@ class Shared:
             # On a robot that stands, weak legs and a load look just the same. A load is likelier.
             odds = 0.8 if all(set(leg) <= rows for leg in legs) else 1.0 - 0.1 * (len(legs) == 2)
             jumps.append(self._jump(motors, {}, {}, odds))
-            for k in (DAMPING, DRY_FRICTION) * (rows <= {row for leg in legs for row in leg}):
+            sprung = all(skeleton.rows["stiffness"][row] > 0 for row in rows)
+            quantities = DAMPING, DRY_FRICTION, *[STIFFNESS] * sprung
+            for k in quantities * (rows <= {row for leg in legs for row in leg}):
                 jumps.append(self._jump({r * COUNT + k: scale_of_w[r, k] for r in rows}, {}, {}))
         for mass, others in self._comes_with.items():
             own = {mass: scale[mass]}
