@@ -16,6 +16,7 @@ LEAST = 0.18  # a smaller c may come from the masses of a healthy robot
 SETTLED = 0.025  # its standard deviation, past which more strides will not help
 WEIGHED = 0.012  # the standard deviation of the robot's mass, as a share, at which it is held
 LIGHTEST, LIGHTEST_SIGMA = 0.96, 0.01  # of the file's mass
+STRONGEST = 0.015  # by which sound motors may read too strong
 
 
 def without(estimate: Array, covariance: Array, c: int) -> tuple[Array, Array]:
@@ -26,14 +27,15 @@ def without(estimate: Array, covariance: Array, c: int) -> tuple[Array, Array]:
     return estimate - gain * estimate[c], covariance - np.outer(gain, covariance[c])
 
 
-def settle(estimate: Array, covariance: Array, masses: Array, joints: int, c: int) -> None:
+def settle(estimate: Array, covariance: Array, masses: Array, joints: int, c: int) -> bool:
+    """Return whether c has just gone into the motors."""
     if covariance[c, c] <= 0:
-        return
+        return False
     size, sigma = abs(estimate[c]), math.sqrt(covariance[c, c])
     # Motors are seldom too strong. That is believed only if the robot would else be too light.
     if estimate[c] > 0 and 1 + masses @ without(estimate, covariance, c)[0] > LIGHTEST:
         size = 0.0
-    if size > LEAST + 1.5 * sigma or (size > LEAST and sigma < SETTLED):
+    if real := size > LEAST + 1.5 * sigma or (size > LEAST and sigma < SETTLED):
         motors = np.arange(joints) * COUNT + MOTOR
         estimate[motors] += estimate[c]
         covariance[motors] += covariance[c]
@@ -41,8 +43,9 @@ def settle(estimate: Array, covariance: Array, masses: Array, joints: int, c: in
     elif size + 2 * sigma < LEAST or sigma < SETTLED:
         estimate[:], covariance[:] = without(estimate, covariance, c)
     else:
-        return
+        return False
     estimate[c] = covariance[c] = covariance[:, c] = 0.0
+    return bool(real)
 
 
 def hold_mass(covariance: Array, masses: Array) -> None:
@@ -54,6 +57,20 @@ def hold_mass(covariance: Array, masses: Array) -> None:
     spread = covariance @ masses
     if 1e-12 < (variance := masses @ spread) < WEIGHED**2:
         covariance -= np.outer(spread, spread) / variance
+
+
+def bound_strength(estimate: Array, masses: Array, motors: np.ndarray, loads: np.ndarray) -> None:
+    """A load with motors that are stronger than new is a smaller load with sound ones.
+
+    `motors` and `loads` are the places in the estimate of the legs' motors and of point masses.
+    """
+    strongest = np.sort(estimate[motors])[-max(len(motors) // 3, 1) :].mean()
+    if strongest > 2 * STRONGEST:
+        load, mass = loads[estimate[loads].argmax()], 1 + masses @ estimate
+        room = min(masses[load] * estimate[load], mass - 1) / mass
+        share = max(min(1 - (1 + STRONGEST) / (1 + strongest), room), 0.0)
+        estimate[motors] -= share * (1 + estimate[motors])
+        estimate[load] -= share * mass / masses[load]
 
 
 def bound_mass(estimate: Array, covariance: Array, masses: Array) -> None:

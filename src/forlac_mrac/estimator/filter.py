@@ -8,16 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_core.compiled import njit
 from forlac_mrac.estimator import common
 from forlac_mrac.estimator import delay as delays
-from forlac_mrac.estimator.algebra import correct, whiten, whiten_regressors
 from forlac_mrac.estimator.challengers import (
     REOPEN,
     adopt,
-    challenge,
     clear,
-    leader,
     make_challengers,
 )
 from forlac_mrac.estimator.confirmation import Confirmation
@@ -25,91 +21,17 @@ from forlac_mrac.estimator.evidence import (
     GROUP,
     JOINT,
     LEAST_NOISE,
-    WAITED_OUT,
-    record_window,
     reopen_limbs,
-    weigh,
 )
 from forlac_mrac.estimator.quantities import COUNT, MOTOR
-from forlac_mrac.estimator.regressors import predict, unshrink
-from forlac_mrac.estimator.windows import Windows
+from forlac_mrac.estimator.regressors import predict
 from forlac_mrac.estimator.second_opinion import SecondOpinion
+from forlac_mrac.estimator.update import BOUND, update
+from forlac_mrac.estimator.windows import Windows
 from forlac_mrac.reference.base import ReferenceModel
 
-# Variances are per window, and in units of the model's `scale`, so that they fit any robot.
-BOUND = 6.0  # on |w|
-DRIFT = 1e-7  # of w, at `kalman.gamma` = 1
-UNLOADED = 0.04  # the `blur` past which a joint has no say in the delay
 SUSPECTED = 8.0  # nats of evidence at which a jump is as likely as none
 YOUNG, LIKELY = 125, 0.85  # windows, and the odds of a jump that the filter begins again for
-
-
-@njit(cache=True)
-def _learn(
-    all_joints: np.ndarray,
-    all_rows: np.ndarray,
-    loose: Array,
-    shared: Array,
-    residuals: Array,
-    unknowns: np.ndarray,
-    estimates: Array,
-    covariances: Array,
-    noise: Array,
-    groups: np.ndarray,
-    challengers: np.ndarray,
-    moves: Array,
-    delay: np.ndarray,
-    commands: Array,
-    common: int,
-    lateness: int,
-    regressors: Array,
-    white: Array,
-) -> tuple[bool, bool]:
-    """Return whether the window was learned from, and whether a group has a winner."""
-    n, m, p = len(all_joints) // len(groups), all_rows.shape[1], estimates.shape[1]
-    settled, won = delays.begin(delay[0]), False
-    weights, strength, slope = np.empty(m), np.empty(n), np.empty(n)
-    hp, whitener = np.empty((m, p)), np.empty((m, m))
-    for g, group in enumerate(groups):
-        joints, rows, left = all_joints[g * n : (g + 1) * n], all_rows[g], residuals[g, 0]
-        w, covariance = estimates[g], covariances[g]
-        for k, unknown in enumerate(unknowns[g]):
-            # No wind-up where the motion shows nothing.
-            if unknown["changes"] and covariance[k, k] < unknown["scale"] ** 2:
-                gamma = joints[k // COUNT]["gamma"] if k < n * COUNT else 1.0
-                covariance[k, k] += gamma * DRIFT * unknown["scale"] ** 2
-        own = n * COUNT
-        unshrink(joints, rows, left, unknowns[g, own:], w[own:], common, shared[g])
-        for j in range(n):
-            # A joint with little load shows only how its gains feed the sensor's noise back.
-            strength[j] = (1 + w[j * COUNT + MOTOR]) * (joints[j]["blur"] < UNLOADED)
-            slope[j] = joints[j]["slope"]
-            if lateness >= 0:
-                shared[g, lateness, j] = strength[j] * slope[j]
-        whiten(joints, rows, loose[g], shared[g], noise[g], covariance, left, hp, whitener, white)
-        delays.score(delay[0], commands, g * n, strength, slope, whitener, white)
-        if not settled:
-            continue
-
-        blocks, columns = weigh(rows, n, white, group, weights), whitener.T.copy()
-        record_window(joints, rows, columns, white, weights, noise[g])
-        whiten_regressors(joints, shared[g], columns, regressors)
-        challenge(challengers[g], moves[g], regressors, white, rows, blocks, w)
-        group["since_push"] += 1
-        group["wins"] = winner = leader(challengers[g], joints)
-        if winner < 0:
-            correct(w, covariance, hp, whitener, white, weights)
-        elif challengers[g, winner]["passing"] and group["since_push"] > 2 * WAITED_OUT:
-            group["since_push"], group["wins"] = 0, -1
-            clear(challengers[g])
-        won |= group["wins"] >= 0
-        for k, unknown in enumerate(unknowns[g]):
-            w[k] = min(max(w[k], -BOUND * unknown["scale"]), BOUND * unknown["scale"])
-    correction = np.nan
-    if lateness >= 0:
-        correction, estimates[0, n * COUNT + lateness] = estimates[0, n * COUNT + lateness], 0.0
-    delays.finish(delay[0], correction, challengers["evidence"].max())
-    return settled, won
 
 
 class Recollection(NamedTuple):
@@ -135,6 +57,8 @@ class Filter:
         self._residuals = np.zeros((groups, 2, rows))
         made = [make_challengers(model, group) for group in range(groups)]
         self.challengers, self._moves, self._opens = map(np.stack, zip(*made, strict=True))
+        self._leg_motors = np.flatnonzero(model.burden) * COUNT + MOTOR
+        self._loads = self._own + np.array(model.loads, int)
         self._whitened = np.zeros((entries, rows)), np.zeros(rows)  # regressors and residuals
         # Only where the torso's rows check the joints' can a jump be told from a knock.
         self._checked = rows > self._own // COUNT
@@ -147,7 +71,7 @@ class Filter:
 
     def reset(self, earlier: Recollection | None = None) -> None:
         self.estimates[:] = self.joints["information"] = self.delay[:] = self.groups[:] = 0
-        self._windows = 0
+        self._young_for = YOUNG
         self._from_the_start = np.zeros(self.estimates.shape[1], bool)
         prior, own = self._unknowns["prior"].copy(), self._own
         if earlier:
@@ -185,7 +109,7 @@ class Filter:
         )
         model.loosen(self._residuals, self.joints, self.noise)
         before = self.estimates[0].copy()
-        learned, won = _learn(
+        learned, won = update(
             *(self.joints, model.rows, model.loose, model.shared, self._residuals),
             *(self._unknowns, self.estimates, self.covariances, self.noise, self.groups),
             *(self.challengers, self._moves, self.delay, windows.commands, model.common),
@@ -195,10 +119,7 @@ class Filter:
             won &= self._check(before)
         for group in np.flatnonzero(self.groups["wins"] >= 0) if won else ():
             self._accept(group, self.groups["wins"][group])
-        self._windows += 1
-        if self._windows < YOUNG / 3:  # a load is still free to show as the torso's own mass
-            loads = (self.challengers["at_a_joint"] == 0) & (self.challengers["passing"] == 0)
-            self.challengers["evidence"][loads] = 0.0
+        self._young_for -= 1
 
     def _check(self, estimate: Array) -> bool:
         """Test the estimate that met this window. Return whether it stands."""
@@ -213,7 +134,7 @@ class Filter:
             return True
         clear(self.challengers[0])
         self.joints["unrest"] = 0.0
-        self.last_replacement = replacement, self._windows
+        self.last_replacement = replacement, 0
         return False
 
     def _accept(self, group: int, winner: int) -> None:
@@ -228,23 +149,23 @@ class Filter:
         if self._checked and challengers[winner]["at_a_joint"]:
             rows, unknowns = self._model.rows[0], self._unknowns[0]
             reopen_limbs(self.joints, rows, unknowns, moves[winner], *estimate)
-            if self._windows < YOUNG and challengers[winner]["odds"] >= LIKELY:
+            if self._young_for > 0 and challengers[winner]["odds"] >= LIKELY:
                 self._begin_again(winner)
 
     def _begin_again(self, winner: int) -> None:
         """A fault that is found this early was there from the start, and the rest of the estimate
         has been bent to explain it. So all else is learned anew.
         """
-        kept = self._from_the_start
-        kept |= self._moves[0, winner] != 0
         first, covariance = self._first
-        free = np.ones(len(kept))
+        free = np.ones(len(first))
         free[self._own + self._model.common] = self.g_variance[self._model.common] > 0
-        self.estimates[0] = np.where(kept, self.estimates[0], first)
-        self.covariances[0] = covariance * np.outer(free, free)
-        self.covariances[0] += np.diag(kept * 0.5 * self._unknowns["scale"][0]) ** 2
-        fallback, its_covariance = self._opinion.fallback
-        fallback[:], its_covariance[:] = first, covariance * np.outer(free, free)
+        with_it = self._from_the_start | (self._moves[0, winner] != 0)
+        filters = self._opinion.fallback, (self.estimates[0], self.covariances[0])
+        for (estimate, own), kept in zip(filters, (self._from_the_start, with_it), strict=True):
+            estimate[:] = np.where(kept, estimate, first)
+            own[:] = covariance * np.outer(free, free)
+            own += np.diag(kept * 0.5 * self._unknowns["scale"][0]) ** 2
+        self._from_the_start = with_it
 
     def settle(self) -> None:
         """Call this now and then."""
@@ -255,7 +176,9 @@ class Filter:
         fallbacks = [self._opinion.fallback] * self._opinion.active
         for estimate, covariance in ((self.estimates[0], self.covariances[0]), *fallbacks):
             common.bound_mass(estimate, covariance, unknowns["mass"])
-            common.settle(estimate, covariance, unknowns["mass"], len(self.joints), c)
+            common.bound_strength(estimate, unknowns["mass"], self._leg_motors, self._loads)
+            if common.settle(estimate, covariance, unknowns["mass"], len(self.joints), c):
+                self._young_for = 0  # to begin again would forget it
             if not covariance[c, c]:
                 common.hold_mass(covariance, unknowns["mass"] * (unknowns["changes"] == 0))
 

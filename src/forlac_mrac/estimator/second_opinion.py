@@ -115,7 +115,12 @@ class SecondOpinion:
     """For a model with one group. It changes the filter's `estimate` and `covariance` in place."""
 
     def __init__(
-        self, estimate: Array, covariance: Array, challengers: np.ndarray, moves: Array, opens: Array
+        self,
+        estimate: Array,
+        covariance: Array,
+        challengers: np.ndarray,
+        moves: Array,
+        opens: Array,
     ) -> None:
         self._filter, self._moves, self._opens = (estimate, covariance), moves, opens
         self.fallback = estimate.copy(), covariance.copy()

@@ -82,6 +82,7 @@ class ReferenceModel(abc.ABC):
         # The entry of g, if any, that corrects the delay, in steps of `DELAYS`. A late torque
         # looks much like less damping, so the two are best found together.
         self.delay = -1
+        self.loads: list[int] = []  # the entries of g that are kg of load
         self.g_names: list[str] = []
         self.scale: Array = self.w["scale"]
         # The least change of w that is a fault, at the default `health.threshold`, where the

@@ -7,7 +7,6 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_mrac.linear_algebra import Vector, plus, put, turn, vector
-from forlac_mrac.reference.body.feet import STEP
 from forlac_mrac.reference.body.dynamics import (
     NOTHING,
     at_sensor,
@@ -18,6 +17,7 @@ from forlac_mrac.reference.body.dynamics import (
     six,
     wrench,
 )
+from forlac_mrac.reference.body.feet import STEP
 
 # The kinds of entry of g, with their units.
 LINK_MASS = 0  # a share of a link's mass and inertia
