@@ -15,8 +15,7 @@ from forlac_mrac.estimator.windows import DELAYS
 from forlac_mrac.parameters import THRESHOLD
 
 SURE = 3.0  # standard deviations by which a fault must stand out
-# How far an estimate may run ahead of what is confirmed: as a share of the tolerance, or of itself.
-AHEAD_OF_TOLERANCE, AHEAD_OF_ITSELF = 0.6, 0.4
+UNCONFIRMED = 0.4  # the share of a fault that need not be confirmed yet
 
 
 class Verdict(enum.StrEnum):
@@ -144,7 +143,7 @@ def _is_confirmed(estimator: Estimator) -> np.ndarray:
     """Shape (joints, quantities)."""
     w, model, baseline = estimator.filter.w, estimator.model, estimator.baseline
     change = np.abs(w) - model.variety if baseline is None else np.abs(w - baseline)
-    allowed = np.maximum(AHEAD_OF_TOLERANCE * model.tolerance, AHEAD_OF_ITSELF * change)
+    allowed = UNCONFIRMED * np.maximum(model.tolerance, change)
     return np.abs(w - estimator.filter.confirmed) <= allowed
 
 
