@@ -1,13 +1,13 @@
-"""Adaptation does no harm: the default law beside `fixed`, under faults that it cannot cure.
+"""Adaptation does no harm: `kalman` with each reference model, beside `fixed`, under faults that it cannot cure.
 
 python benchmarks/harm.py --seeds 30
 """
 
 import argparse
-import collections
 from typing import NamedTuple
 
 import numpy as np
+from tables import table
 
 from forlac_core.model import load_model
 from forlac_core.profile import load_profile
@@ -21,6 +21,9 @@ AT, END = 3.0, 10.0  # s: the fault, and the run's end
 STALL = 1.0  # s over which a joint that moves less than `STILL` counts as stalled
 STILL = 0.02  # rad
 NOISE = {"position_noise": 0.002, "velocity_noise": 0.1, "encoder_bits": 12}
+
+LAWS = {"fixed": "none", "learned": "learned", "body": "body"}  # and their reference models
+COMMAND = {"go2": (0.5, 0, 0)}
 
 
 class Case(NamedTuple):
@@ -75,16 +78,15 @@ class Run(NamedTuple):
     speed: float  # m/s, from the fault on
     fell: bool
     stalled: float  # the highest mean torque, over its limit, on a stalled joint
-    state: str
     struck: str  # the verdict on the joint that was struck
-    others: list[str]
-    texts: dict[str, str]
 
 
 def run(loop, case, seed):
     names = loop.profile.names
     joint = names[seed % len(names)]
-    loop.start(seed, case.events(joint), Imperfections(**case.sensors))
+    loop.start(
+        seed, case.events(joint), Imperfections(**case.sensors), COMMAND.get(loop.profile.name)
+    )
     loop.run(AT)
     speeds, stalled = [], 0.0
     while loop.plant.time < END - 1e-6:
@@ -96,66 +98,54 @@ def run(loop, case, seed):
             torques.append(np.abs(loop.efforts).mean(0))
         load = np.mean(torques, 0) / loop.plant.effort_limit
         stalled = max(stalled, load[np.ptp(angles, axis=0) < STILL].max(initial=0))
-    health = Health(loop.supervisor)
-    verdicts = {name: str(health.joint(j).verdict) for j, name in enumerate(names)}
-    struck = verdicts.pop(joint) if case.one_joint else ""
-    state = loop.supervisor.state.name.lower()
-    return Run(
-        np.mean(speeds), loop.fell, stalled, state, struck, [*verdicts.values()], health.texts()
-    )
+    verdict = Health(loop.supervisor).joint(names.index(joint)).verdict
+    return Run(np.mean(speeds), loop.fell, stalled, str(verdict) if case.one_joint else "")
 
 
 def compare(robot, case, seeds):
-    """{law: its runs}"""
+    """{column: its runs}. A robot with an IMU has no use for `learned`."""
     profile = load_profile(robot)
     model = load_model(profile)
-    loops = {law: ClosedLoop(profile, model, {"law": law}) for law in ("fixed", "kalman")}
+    loops = {
+        law: ClosedLoop(profile, model, {"reference_model": reference})
+        for law, reference in LAWS.items()
+        if law != "learned" or "imu" not in profile.sensors
+    }
     return {law: [run(loop, case, seed) for seed in seeds] for law, loop in loops.items()}
 
 
-def tally(words):
-    return ", ".join(f"{count} {word}" for word, count in collections.Counter(words).most_common())
-
-
 def row(name, runs):
-    def both(measure, form):
-        return "; ".join(format(measure(runs[law]), form) for law in ("fixed", "kalman"))
-
-    ours = runs["kalman"]
-    cells = (
-        name,
-        both(lambda some: np.mean([r.speed for r in some]), ".2f"),
-        both(lambda some: sum(r.fell for r in some), "d"),
-        both(lambda some: max(r.stalled for r in some), ".2f"),
-        tally(r.struck for r in ours if r.struck),
-        tally(verdict for r in ours for verdict in r.others),
-    )
-    return f"| {' | '.join(cells)} |"
+    cells = {"Case": name}
+    cells |= {f"`{law}` [m/s]": f"{np.mean([r.speed for r in runs[law]]):.2f}" for law in runs}
+    cells |= {f"`{law}`: falls": sum(r.fell for r in runs[law]) for law in runs}
+    struck = [r.struck for law in runs if law != "fixed" for r in runs[law] if r.struck]
+    named = sum(verdict in ("faulty", "suspect") for verdict in struck)
+    return cells | {"That joint is named": f"{named} of {len(struck)}" if struck else ""}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="the first")
     parser.add_argument("--seeds", type=int, default=30)
-    parser.add_argument("--robots", nargs="+", default=["cheetah", "hopper"])
+    parser.add_argument("--robots", nargs="+", default=["cheetah", "hopper", "go2"])
     parser.add_argument("--cases", nargs="+", default=[""], help="those with any of these words")
-    parser.add_argument("--reports", action="store_true", help="print one run's health report")
     parser.add_argument("--jobs", type=int)
     given = parser.parse_args()
     seeds = range(given.seed, given.seed + given.seeds)
     cases = {name: c for name, c in CASES.items() if any(word in name for word in given.cases)}
     for robot in given.robots:
-        print(f"\n| `{robot}` | Speed [m/s] | Falls | Stall torque | That joint | The others |")
-        print("|---" * 6 + "|")
-        tasks = [(robot, case, seeds) for case in cases.values()]
-        for name, runs in zip(cases, Workers(given.jobs).each(compare, tasks), strict=True):
-            print(row(name, runs), flush=True)
-            if given.reports:
-                print(
-                    "   ",
-                    runs["kalman"][0].state,
-                    {*runs["kalman"][0].texts.values()} - {"healthy"},
-                )
+        sensors = load_profile(robot).sensors
+        some = {n: c for n, c in cases.items() if c.kind != "frozen_odom" or "odom" in sensors}
+        results = Workers(given.jobs).map(compare, [(robot, c, seeds) for c in some.values()])
+        rows = list(map(row, some, results))
+        stalls = [[max(r.stalled for r in runs) for runs in case.values()] for case in results]
+        excess = max(max(others) - fixed for fixed, *others in stalls)
+        print(f"**`{robot}`**\n\n{table(rows[0], [cells.values() for cells in rows])}")
+        print(
+            "The highest torque on a stalled joint exceeds that under `fixed` by at most "
+            f"{max(excess, 0):.0%} of its limit.\n",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from forlac_lab.loop import ClosedLoop
 from forlac_sim.imperfections import Imperfections
 from forlac_sim.plant import Plant
 
+AT = 4.0  # s: when a fault begins
+LAWS = {"fixed": {"reference_model": "none"}, "kalman": {}}
 COMMAND_LASTS = 2.0  # s
 COMMANDS = {
     "go2": ([-0.5, -0.3, -0.6], [1.0, 0.3, 0.6]),
@@ -60,3 +62,19 @@ class UnlikeLoop(ClosedLoop):
             self._next_command += COMMAND_LASTS
             self.steer(self._rng.uniform(*COMMANDS[self.profile.name]) * (not self.stands))
         super().step(log)
+
+
+class Fleet:
+    """One robot under several policies, which the seeds take in turn."""
+
+    def __init__(self, robot, folders, settings=None, terrain=None):
+        self.loops = [UnlikeLoop(robot, folder, settings, terrain) for folder in folders]
+        self.names = self.loops[0].profile.names
+        size = 3 if robot == "go2" else 6
+        self.legs = [tuple(self.names[first : first + size]) for first in range(0, 12, size)]
+        self.leg_joints = sum(self.legs, ())
+
+    def start(self, seed, events=()):
+        loop = self.loops[seed % len(self.loops)]
+        loop.start(seed, events)
+        return loop

@@ -7,6 +7,7 @@ import sys
 import time
 
 import numpy as np
+from tables import table
 from unlike import UnlikeLoop
 
 
@@ -20,6 +21,7 @@ def timed(function, spent):
     return call
 
 
+rows = []
 for robot, folder in (given.split("=", 1) for given in sys.argv[1:]):
     loop = UnlikeLoop(robot, folder)
     loop.start(0)
@@ -29,6 +31,7 @@ for robot, folder in (given.split("=", 1) for given in sys.argv[1:]):
     loop.supervisor.tick = timed(loop.supervisor.tick, ticks)
     loop.run(20)
     window, worst = 1e6 * np.percentile(windows, [50, 99])
-    print(
-        f"{robot}: a window {window:.0f} µs, p99 {worst:.0f}; a tick {1e6 * np.median(ticks):.1f}"
+    rows.append(
+        (robot.capitalize(), f"{window:.0f}", f"{worst:.0f}", f"{1e6 * np.median(ticks):.1f}")
     )
+print(table(("Robot", "Window, median [µs]", "Window, p99 [µs]", "Tick, median [µs]"), rows))
