@@ -1,4 +1,4 @@
-"""Adaptation does no harm: `kalman` with each reference model, beside `fixed`, under faults that it cannot cure.
+"""Adaptation does no harm: `kalman` beside `fixed`, under faults that it cannot cure.
 
 python benchmarks/harm.py --seeds 30
 """

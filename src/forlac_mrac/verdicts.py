@@ -100,7 +100,7 @@ class Assessment:
         if estimator.delay > DELAYS[-3]:
             reason = f"the torque comes {1e3 * estimator.delay:.0f} ms late or more"
             return JointHealth(Verdict.SUSPECT, reason)
-        if trouble == trust.DEAD and self._confirmed[j, MOTOR] and self.values[j, MOTOR] < 0.2:
+        if trouble == trust.DEAD and self._confirmed[j, MOTOR] and self.values[j, MOTOR] < 0.4:
             reason = f"{self.describe(j, MOTOR)}, too weak to make up for"
             return JointHealth(Verdict.FAULTY, reason, ("motor",), beyond_help=True)
         if trouble == trust.IMPOSSIBLE and self._confirmed[j, joints["quantity"][j]]:

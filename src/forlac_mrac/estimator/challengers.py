@@ -134,10 +134,12 @@ def advance(
     blocks: np.ndarray,
     leak: float,
     drift: float,
+    restart: float,
 ) -> Array:
     """Update each challenger's size, and return the evidence that this window gives it.
 
-    `regressors` (entries, rows) and the residuals `white` (rows,) are whitened.
+    `regressors` (entries, rows) and the residuals `white` (rows,) are whitened. A challenger may
+    forget its size, which costs all its evidence, or `restart` of it if that is less.
     """
     scores, precisions, mixed = np.empty(len(blocks)), np.empty(len(blocks)), np.empty(len(white))
     gains = np.empty(len(challengers))
@@ -163,8 +165,10 @@ def advance(
         gain, size, variance = _step(blocks, scores, precisions, size, variance)
         if len(blocks) > 1 and scores.sum() ** 2 > 9 * precisions.sum():
             anew = _step(blocks, scores, precisions, 0.0, FRESH)
-            if anew[0] > gain + challenger["evidence"]:
-                (gain, size, variance), challenger["evidence"] = anew, 0.0
+            cost = min(challenger["evidence"], restart)
+            if anew[0] > gain + cost:
+                gain, size, variance = anew
+                challenger["evidence"] -= cost
         gains[c], challenger["size"], challenger["variance"] = gain, size, variance
     return gains
 
@@ -180,7 +184,7 @@ def challenge(
     estimate: Array,
 ) -> None:
     """Add one window to each challenger's evidence."""
-    gains = advance(challengers, moves, regressors, white, rows, blocks, LEAK, JUMP)
+    gains = advance(challengers, moves, regressors, white, rows, blocks, LEAK, JUMP, math.inf)
     for c, challenger in enumerate(challengers):
         odds, motor = challenger["odds"], challenger["motor"]
         if len(blocks) > 1 and motor >= 0 and challenger["size"] > 0 and estimate[motor] > -0.05:

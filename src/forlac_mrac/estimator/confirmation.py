@@ -15,7 +15,6 @@ from forlac_mrac.estimator.quantities import COUNT
 ENOUGH = 12.0
 MOST_EVIDENCE = 2.0  # that a window can give
 MISFIT = 2.0  # what a window costs that the estimate does not explain either
-LEAD = 3.0  # over any jump that leaves the joint alone
 
 
 @njit(cache=True)
@@ -64,10 +63,10 @@ class Confirmation:
         rows: np.ndarray,
         regressors: Array,
         white: Array,
-        margins: Array | None,
+        rivals: np.ndarray | None,
     ) -> None:
-        """`white` holds a window's whitened residuals at `estimate`. `margins` are a second
-        opinion's, while there is one.
+        """`white` holds a window's whitened residuals at `estimate`. `rivals` are a second
+        opinion's, while there is one. A joint is not confirmed while one of them would spare it.
         """
-        contested = self._uncontested if margins is None else self._spares[margins < LEAD].any(0)
+        contested = self._uncontested if rivals is None else self._spares[rivals].any(0)
         _confirm(self.w, self.evidence, contested, estimate, rows, regressors, white)

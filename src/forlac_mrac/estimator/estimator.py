@@ -92,7 +92,8 @@ class Estimator:
             return
         was_troubled, was_blind = trust.troubled, trust.blind
         elapsed, self._assessed = min(time - self._assessed, 2 * self.model.form.step), time
-        state = self.filter.believed, self.filter.covariances, self.filter.joints["blur"]
+        kalman = self.filter
+        state = kalman.believed, kalman.covariances, kalman.confirmed, kalman.joints["blur"]
         trust.assess(self._encoders.joints, commands, *state, elapsed)
         if trust.troubled and not was_troubled:
             trust.held[:] = self._earlier(BEFORE_TROUBLE).trusted

@@ -71,7 +71,7 @@ class Filter:
 
     def reset(self, earlier: Recollection | None = None) -> None:
         self.estimates[:] = self.joints["information"] = self.delay[:] = self.groups[:] = 0
-        self._young_for = YOUNG
+        self._young_for, self._all_differed = YOUNG, False
         self._from_the_start = np.zeros(self.estimates.shape[1], bool)
         prior, own = self._unknowns["prior"].copy(), self._own
         if earlier:
@@ -123,18 +123,17 @@ class Filter:
 
     def _check(self, estimate: Array) -> bool:
         """Test the estimate that met this window. Return whether it stands."""
-        opinion, margins, replacement = self._opinion, None, None
+        opinion, rivals, replacement = self._opinion, None, None
         if opinion.active:
             opinion.fallback[0][self._own + self._model.delay] = 0.0  # the two share the delay
             window = self.noise[0], self._residuals[0, 0], estimate, *self._whitened
             replacement = opinion.compare(self._model, self.joints, *window)
-            margins = opinion.margins
+            rivals = opinion.rivals
         if replacement is None:
-            self._confirmation.test(estimate, self._model.rows[0], *self._whitened, margins)
+            self._confirmation.test(estimate, self._model.rows[0], *self._whitened, rivals)
             return True
         clear(self.challengers[0])
         self.joints["unrest"] = 0.0
-        self.last_replacement = replacement, 0
         return False
 
     def _accept(self, group: int, winner: int) -> None:
@@ -149,7 +148,9 @@ class Filter:
         if self._checked and challengers[winner]["at_a_joint"]:
             rows, unknowns = self._model.rows[0], self._unknowns[0]
             reopen_limbs(self.joints, rows, unknowns, moves[winner], *estimate)
-            if self._young_for > 0 and challengers[winner]["odds"] >= LIKELY:
+            # To begin again forgets that all motors differed, which only other motors can refute.
+            refutes = challengers[winner]["motor"] >= 0 or not self._all_differed
+            if self._young_for > 0 and challengers[winner]["odds"] >= LIKELY and refutes:
                 self._begin_again(winner)
 
     def _begin_again(self, winner: int) -> None:
@@ -178,7 +179,7 @@ class Filter:
             common.bound_mass(estimate, covariance, unknowns["mass"])
             common.bound_strength(estimate, unknowns["mass"], self._leg_motors, self._loads)
             if common.settle(estimate, covariance, unknowns["mass"], len(self.joints), c):
-                self._young_for = 0  # to begin again would forget it
+                self._all_differed = True
             if not covariance[c, c]:
                 common.hold_mass(covariance, unknowns["mass"] * (unknowns["changes"] == 0))
 

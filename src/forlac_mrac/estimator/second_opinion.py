@@ -26,12 +26,14 @@ from forlac_mrac.reference.base import ReferenceModel
 LASTS = 200  # after the last jump
 SAME_EVENT = 50  # a jump that follows another so soon belongs to it
 PASSING = 15  # a push or a knock is over by then
+LEAD, LEAD_OVER_A_LOAD = 3.0, 12.0  # by which the filter has beaten a challenger
 OVERTAKES = 5.0  # the evidence by which the filter must be beaten
 # The most that a window can give. After `SAME_EVENT` it is less, so that the filter's own
 # challengers come first with a new jump, for which these are ill prepared.
 MOST_EVIDENCE, MOST_LATE_EVIDENCE = 10.0, 1.0
 UNLIKELY = 20.0  # more evidence that a challenger needs, times the shortfall of its odds
 FIT_RATE, OFTEN = 0.15, 0.7  # how fast the shares of `_STATE` follow, and the least that will do
+RESTART = 3.0  # what it costs a challenger to forget its size, as when a push has ended
 DRIFT = 1e-4  # the variance that a challenger gains, in units of a large jump
 REOPEN = 0.1  # of a jump that replaces the filter's, whose size is known well by then
 
@@ -54,6 +56,7 @@ def _compare(
     state: np.ndarray,
     challengers: np.ndarray,
     ahead: Array,
+    behind: Array,
     moves: Array,
     joints: np.ndarray,
     rows: np.ndarray,
@@ -80,7 +83,7 @@ def _compare(
         for i in range(m):
             at_fallback[i] += (estimate[k] - fallback[k]) * regressors[k, i]
     blocks = blocks_of(rows, at_fallback)
-    gains = advance(challengers, moves, regressors, at_fallback, rows, blocks, 0.0, DRIFT)
+    gains = advance(challengers, moves, regressors, at_fallback, rows, blocks, 0.0, DRIFT, RESTART)
     gain = 0.0
     for b, block in enumerate(blocks_of(rows, white)):
         gain += better_by(block, blocks[b]["surprise"], block["surprise"])
@@ -90,6 +93,7 @@ def _compare(
     for c, challenger in enumerate(challengers):
         challenger["evidence"] = max(challenger["evidence"] + kept * gains[c], 0.0)
         ahead[c] = max(ahead[c] + kept * (gains[c] - gain), 0.0)
+        behind[c] = max(behind[c] + kept * (gain - gains[c]), 0.0)
         if challenger["evidence"] > challengers[best]["evidence"]:
             best = c
     own["age"], own["evidence"] = own["age"] + 1, own["evidence"] + kept * gain
@@ -125,14 +129,17 @@ class SecondOpinion:
         self._filter, self._moves, self._opens = (estimate, covariance), moves, opens
         self.fallback = estimate.copy(), covariance.copy()
         self.challengers = challengers.copy()
-        self._ahead = np.zeros(len(challengers))  # each one's recent evidence against the filter
+        # Each one's recent evidence against the filter, and the filter's against it.
+        self._ahead, self._behind = np.zeros((2, len(challengers)))
+        self._least_lead = np.where(challengers["at_a_joint"], LEAD, LEAD_OVER_A_LOAD)
         self._state = np.zeros(1, _STATE)
         self.active = False
 
     @property
-    def margins(self) -> Array:
-        """By how much evidence the filter leads each challenger."""
-        return self._state["evidence"] - self.challengers["evidence"]
+    def rivals(self) -> np.ndarray:
+        """For each challenger, whether the filter has yet to beat it."""
+        lead = np.minimum(self._state["evidence"] - self.challengers["evidence"], self._behind)
+        return lead < self._least_lead
 
     def before_jump(self, challengers: np.ndarray) -> None:
         if not self.active or self._state["age"][0] > SAME_EVENT:
@@ -144,6 +151,7 @@ class SecondOpinion:
             self._ahead[:] = 0.0
             self._state[["fits_alone", "fits"]] = OFTEN
         self._state[["age", "lasting", "needless"]] = 0, 0.0, 0.0
+        self._behind[:] = 0.0
         self.active = True
 
     def compare(self, model: ReferenceModel, joints: np.ndarray, *window: Array) -> int | None:
@@ -152,7 +160,7 @@ class SecondOpinion:
         """
         noise, residuals, estimate, regressors, white = window
         best = _compare(
-            *(self._state, self.challengers, self._ahead, self._moves, joints),
+            *(self._state, self.challengers, self._ahead, self._behind, self._moves, joints),
             *(model.rows[0], model.loose[0], model.shared[0], noise, residuals, estimate),
             *(*self.fallback, regressors, white),
         )
@@ -164,6 +172,7 @@ class SecondOpinion:
             self._fall_back()
             adopt(self.challengers, best, self._moves, self._opens, REOPEN, *self._filter)
             state["evidence"], state["needless"], self._ahead[:] = challenger["evidence"], 0.0, 0.0
+            self._behind[:] = 0.0
             return best
         refuted = state["needless"] > 2 * OVERTAKES and state["fits_alone"] > OFTEN
         if refuted or (over and state["lasting"] < 0):

@@ -22,6 +22,9 @@ from forlac_mrac.estimator.quantities import (
 from forlac_mrac.reference.base import ReferenceModel
 
 DEAD_MOTOR = 0.06  # of its strength: a higher gain brings nothing but wind-up
+# An `entangled` model knows nothing of how a weaker motor moves the robot. And several of them mean
+# that the power is gone, which may return at any moment.
+FAILING_MOTOR = 0.2
 REVERSED_MOTOR, STRONGEST_MOTOR = -0.4, 2.6
 # A joint is stuck if it stays still for so many s while K0's command swings by, or stays at, such a
 # share of its bound. Learning pauses at the first sign of that.
@@ -32,6 +35,7 @@ STUCK_AFTER, STUCK_SWING = 0.15, 0.6
 # others move.
 STICKING_ANGLE, STUCK_ANGLE, IGNORED_ANGLE, IGNORED_FOR = 0.12, 0.25, 0.55, 1.5
 PUSHING_AFTER, PUSHING = 0.5, 0.9
+STILL_FOR = 0.12  # s after which a joint gets only what is confirmed: it may have locked
 AT_STOP = 0.05  # rad from the end of the range, where standing still is no fault
 CALM = 0.5  # s without a sign of trouble, before it is over
 FADE, FOLLOW = 0.06, 0.01  # s: time constants of the trusted part, after trouble and otherwise
@@ -96,6 +100,7 @@ def _assess(
     commands: np.ndarray,
     estimates: Array,
     covariances: Array,
+    confirmed: Array,
     blurs: Array,
     held: Array,
     trusted: Array,
@@ -104,12 +109,14 @@ def _assess(
 ) -> tuple[bool, bool, bool]:
     in_group = len(joints) // len(estimates)
     troubled = blind = doubtful = False
+    failing = 0
+    for j in range(len(joints)):
+        failing += 1 + estimates[j // in_group, j % in_group * COUNT + MOTOR] < FAILING_MOTOR
+    dead = FAILING_MOTOR if entangled or failing > 1 else DEAD_MOTOR
     walking = np.sum(encoders["still"] < 0.3) > len(joints) / 3
     for j in range(len(joints)):
         joint, group, first = joints[j], j // in_group, j % in_group * COUNT
-        sign = (
-            DEAD if 1 + estimates[group, first + MOTOR] < DEAD_MOTOR and blurs[j] < 0.25 else NONE
-        )
+        sign = DEAD if 1 + estimates[group, first + MOTOR] < dead and blurs[j] < 0.25 else NONE
         for k in range(COUNT):
             w = estimates[group, first + k]
             excess = max(joint["lowest"][k] - w, w - joint["highest"][k], 0.0)
@@ -131,16 +138,19 @@ def _assess(
 
     for j in range(len(joints)):
         joint, group, first = joints[j], j // in_group, j % in_group * COUNT
+        found = estimates[group, first : first + COUNT]
+        if encoders[j]["still"] > STILL_FOR:
+            found = confirmed[j]
         # An estimate that the model's own error could explain is left alone.
         size = 0.0
         for k in range(INERTIA):
-            size = max(size, abs(estimates[group, first + k]) / joint["scale"][k])
+            size = max(size, abs(found[k]) / joint["scale"][k])
         share = min(max((size - FAINT) / (CLEAR - FAINT), 0.0), 1.0)
         step = min(elapsed / (FADE if troubled or joint["calm"] < 2 * CALM else FOLLOW), 1.0)
         for k in range(COUNT):
-            wanted = share * estimates[group, first + k]
+            wanted = share * found[k]
             if k == MOTOR and blurs[j]:
-                wanted *= min(max(abs(estimates[group, first + k]) / blurs[j] - 2, 0.0), 1.0)
+                wanted *= min(max(abs(found[k]) / blurs[j] - 2, 0.0), 1.0)
             if troubled or joint["trouble"]:
                 wanted = 0.0 if joint["trouble"] else held[j, k]
             trusted[j, k] += step * (wanted - trusted[j, k])
@@ -185,12 +195,13 @@ class Trust:
         commands: np.ndarray,
         estimates: Array,
         covariances: Array,
+        confirmed: Array,
         blurs: Array,
         elapsed: float,
     ) -> None:
         """`encoders` and `commands` hold a record for each joint; the rest are the filter's."""
         self.troubled, self.blind, self.doubtful = _assess(
-            *(self.joints, encoders, commands, estimates, covariances, blurs),
+            *(self.joints, encoders, commands, estimates, covariances, confirmed, blurs),
             *(self.held, self.w, elapsed, self._entangled),
         )
         self.version += 1

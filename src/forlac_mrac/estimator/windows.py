@@ -36,7 +36,6 @@ class Form(NamedTuple):
 
     tapered: bool = False
     step: float = WINDOW  # s from one to the next
-    steps: int = 1  # that each spans. A tapered one spans two
     follows_torso: bool = False  # whether they begin and end at samples of the torso
 
 
@@ -184,7 +183,7 @@ class Windows:
         self._servo: Array | None = None
         self._servos: Array | None = None
         self._form, self._period, self._count = form, period, 0
-        self._reach = form.steps
+        self._reach = 2 if form.tapered or form.follows_torso else 1  # steps that each spans
         self._edges: deque[tuple[int, float]] = deque(maxlen=_MOST_WAITING + self._reach)
         self.interrupt()
 

@@ -8,7 +8,7 @@ from forlac_mrac.controller import Controller
 
 MEMORY = 1.0  # s
 SPENT = 0.08  # mean shortfall, as a share of the effort limit, that counts as a spent reserve
-# A joint that K0 pushes with `STALL` of the limit for `STALL_AFTER` s, and that does not move, only
+# A joint that is pushed with `STALL` of the limit for `STALL_AFTER` s, and that does not move, only
 # heats its motor. It is eased to `RELIEF`, by `EASING` a second, until K0 asks for something else.
 STALL, STALL_AFTER, RELIEF, EASING = 0.5, 0.5, 0.2, 2.0
 # If it then moves by this many rad it is not stalled: its power is back, or it carries a load.
@@ -57,7 +57,8 @@ def _update(
         joint, command = joints[j], commands[j]
         lacking = max(abs(command["wanted"]) - 1, 0.0)
         joint["shortfall"] += elapsed / MEMORY * (lacking - joint["shortfall"])
-        _ease(joint, command["inner"], encoders[j], elapsed)
+        inner, wanted = command["inner"], command["wanted"]
+        _ease(joint, wanted if abs(wanted) > abs(inner) else inner, encoders[j], elapsed)
         command["ceiling"] = min(joint["allowed"], most[j])
 
 

@@ -43,7 +43,7 @@ class BodyReference(ReferenceModel):
         # Odometry gives the torso's mean acceleration exactly from one of its samples to another,
         # and says little of its course in between.
         odometry = "imu" not in profile.sensors
-        self.form = Form(tapered=not odometry, step=STEP, steps=2, follows_torso=odometry)
+        self.form = Form(tapered=not odometry, step=STEP, follows_torso=odometry)
         self._skeleton = skeleton = skeleton_of(profile)
         self._shared = shared = unknowns.Shared(skeleton)
         n, m = skeleton.joints, len(skeleton.rows)
