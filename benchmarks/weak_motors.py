@@ -14,6 +14,11 @@ from forlac_lab.loop import ClosedLoop
 from forlac_sim.events import load_events
 
 FROM, END = 7, 17  # s over which the speed counts; the motors weaken at 5 s
+LAWS = {
+    "`fixed`": {"law": "fixed"},
+    "`kalman`, `learned`": {"reference_model": "learned"},
+    "`kalman`, `body`": {"reference_model": "body"},
+}
 EVENTS = {"healthy": "none", "at 75%": "weak"}
 
 
@@ -32,12 +37,12 @@ def main():
     given = parser.parse_args()
     profile, model = load_robot(given.robot, given.model)
     rows = []
-    for motors, law in itertools.product(EVENTS, ("fixed", "kalman")):
-        loop = ClosedLoop(profile, model, {"law": law})
+    for motors, law in itertools.product(EVENTS, LAWS):
+        loop = ClosedLoop(profile, model, LAWS[law])
         events = load_events(EVENTS[motors], profile.names)
         speeds, fell = np.transpose([run(loop, seed, events) for seed in range(given.seeds)])
         speed = f"{speeds.mean():z.2f} ± {speeds.std():.2f}"
-        rows.append([motors, f"`{law}`", speed, f"{fell.sum():.0f} of {given.seeds}"])
+        rows.append([motors, law, speed, f"{fell.sum():.0f} of {given.seeds}"])
     print(table(["Motors", "Law", "Speed [m/s]", "Falls"], rows))
 
 

@@ -54,7 +54,7 @@ class Confirmation:
         self.w = np.zeros((joints, COUNT))
         self.evidence = np.zeros(joints)
         own = moves[:, : joints * COUNT].reshape(len(moves), joints, COUNT)
-        self._spares = ~own.any(2)  # (challengers, joints)
+        self._spares = ~np.asarray(own.any(2))  # (challengers, joints)
         self._uncontested = np.zeros(joints, bool)
 
     def test(

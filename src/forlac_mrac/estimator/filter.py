@@ -10,19 +10,9 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_mrac.estimator import common
 from forlac_mrac.estimator import delay as delays
-from forlac_mrac.estimator.challengers import (
-    REOPEN,
-    adopt,
-    clear,
-    make_challengers,
-)
+from forlac_mrac.estimator.challengers import REOPEN, adopt, clear, make_challengers
 from forlac_mrac.estimator.confirmation import Confirmation
-from forlac_mrac.estimator.evidence import (
-    GROUP,
-    JOINT,
-    LEAST_NOISE,
-    reopen_limbs,
-)
+from forlac_mrac.estimator.evidence import GROUP, JOINT, LEAST_NOISE, reopen_limbs
 from forlac_mrac.estimator.quantities import COUNT, MOTOR
 from forlac_mrac.estimator.regressors import predict
 from forlac_mrac.estimator.second_opinion import SecondOpinion
@@ -117,19 +107,19 @@ class Filter:
         )
         if learned and self._checked:
             won &= self._check(before)
-        for group in np.flatnonzero(self.groups["wins"] >= 0) if won else ():
+        for group in np.flatnonzero(self.groups["wins"] >= 0).tolist() if won else ():
             self._accept(group, self.groups["wins"][group])
         self._young_for -= 1
 
     def _check(self, estimate: Array) -> bool:
         """Test the estimate that met this window. Return whether it stands."""
-        opinion, rivals, replacement = self._opinion, None, None
+        opinion, rivals, changed = self._opinion, None, False
         if opinion.active:
             opinion.fallback[0][self._own + self._model.delay] = 0.0  # the two share the delay
             window = self.noise[0], self._residuals[0, 0], estimate, *self._whitened
-            replacement = opinion.compare(self._model, self.joints, *window)
+            changed = opinion.compare(self._model, self.joints, *window)
             rivals = opinion.rivals
-        if replacement is None:
+        if not changed:
             self._confirmation.test(estimate, self._model.rows[0], *self._whitened, rivals)
             return True
         clear(self.challengers[0])

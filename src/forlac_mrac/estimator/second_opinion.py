@@ -103,9 +103,9 @@ def _compare(
     own["fits_alone"] += FIT_RATE * (is_explained(blocks) - own["fits_alone"])
 
     # The fallback goes on learning from what the best challenger leaves.
-    for k in np.flatnonzero(moves[best]):
-        for i in range(m):
-            at_fallback[i] -= challengers[best]["size"] * moves[best, k] * regressors[k, i]
+    for k, move in enumerate(moves[best]):
+        for i in range(m * (move != 0)):
+            at_fallback[i] -= challengers[best]["size"] * move * regressors[k, i]
     blocks, weights = blocks_of(rows, at_fallback), np.empty(m)
     own["fits"] += FIT_RATE * (is_explained(blocks) - own["fits"])
     for i, row in enumerate(rows):
@@ -154,9 +154,9 @@ class SecondOpinion:
         self._behind[:] = 0.0
         self.active = True
 
-    def compare(self, model: ReferenceModel, joints: np.ndarray, *window: Array) -> int | None:
+    def compare(self, model: ReferenceModel, joints: np.ndarray, *window: Array) -> bool:
         """`window` holds the noise levels, the residuals, the estimate that they are of, and room
-        for the whitened regressors and residuals. Return the challenger that replaced the jump.
+        for the whitened regressors and residuals. Return whether the estimate was changed.
         """
         noise, residuals, estimate, regressors, white = window
         best = _compare(
@@ -173,13 +173,13 @@ class SecondOpinion:
             adopt(self.challengers, best, self._moves, self._opens, REOPEN, *self._filter)
             state["evidence"], state["needless"], self._ahead[:] = challenger["evidence"], 0.0, 0.0
             self._behind[:] = 0.0
-            return best
+            return True
         refuted = state["needless"] > 2 * OVERTAKES and state["fits_alone"] > OFTEN
         if refuted or (over and state["lasting"] < 0):
             self._fall_back()
             self.active = False
-            return -1
-        return None
+            return True
+        return False
 
     def _fall_back(self) -> None:
         for own, of_filter in zip(self.fallback, self._filter, strict=True):

@@ -138,9 +138,9 @@ def _assess(
 
     for j in range(len(joints)):
         joint, group, first = joints[j], j // in_group, j % in_group * COUNT
-        found = estimates[group, first : first + COUNT]
-        if encoders[j]["still"] > STILL_FOR:
-            found = confirmed[j]
+        found = estimates[group, first : first + COUNT].copy()
+        for k in range(COUNT * (encoders[j]["still"] > STILL_FOR)):
+            found[k] = min(max(found[k], min(confirmed[j, k], 0.0)), max(confirmed[j, k], 0.0))
         # An estimate that the model's own error could explain is left alone.
         size = 0.0
         for k in range(INERTIA):
