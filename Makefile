@@ -24,6 +24,7 @@ lint: .venv/installed-all
 	$(BIN)/lint-imports
 
 compile: .venv/installed-all
+	$(BIN)/python -m compileall -q src
 	$(BIN)/forlac compile --robot go2
 	$(BIN)/forlac compile --robot cheetah
 

@@ -35,6 +35,7 @@ __all__ = ["Job", "recipe_for", "train"]
 STRETCH = 60.0  # s between checkpoints
 EVALUATIONS, EVALUATION_EPISODES = 20, 5  # in a run
 BATCH_EVALUATIONS = 5  # more would take a good part of a short run
+STEPS_AN_EVALUATION = 2000  # at the least, or a tiny run would do little else
 
 
 class Stretch(NamedTuple):
@@ -82,6 +83,7 @@ def run_stretch(
         evaluations = state["evaluations"].tolist()
     end = time.monotonic() + seconds
     often = BATCH_EVALUATIONS if job.recipe.robots else EVALUATIONS
+    often = min(often, max(1, job.steps // STEPS_AN_EVALUATION))
     while not trainer.done:
         before = trainer.step
         trainer.run_episode()
