@@ -38,7 +38,7 @@ def warm_up(profile: Profile, models: FittedModels | None, like: Mapping[str, ob
             if estimator.observe(time, middle, controller.command):
                 estimator.update(controller.commands)
         estimator.model.explain(estimator.windows)
-        estimator.filter.learn(estimator.windows)
+        estimator.filter.rehearse(estimator.windows)
     Health(spare).texts()
 
 
@@ -47,4 +47,4 @@ def warm_up_filter(
 ) -> None:
     """Only the part of `warm_up` that takes longest to compile."""
     if estimator := Controller(profile, models, settings).estimator:
-        estimator.filter.learn(estimator.windows)
+        estimator.filter.rehearse(estimator.windows)

@@ -25,7 +25,7 @@ for robot, form in (("cheetah", "effort"), ("go2", "pd")):
     ready = signatures()
     loop = ClosedLoop(profile, model, {"command_form": form})
     loop.start(0, [Event.of("motor", 0.6, 2), Event.of("locked", 1, 3, profile.names[:1])])
-    loop.run(4)
+    loop.run(6)
     assert ready and signatures() == ready, (robot, signatures() - ready)
 """
 

@@ -30,7 +30,8 @@ def _confirm(
     blocks = blocks_of(rows, white)
     without, surprises = np.empty(len(white)), np.empty(len(blocks))
     for j in range(len(confirmed)):
-        without[:] = white
+        for i in range(len(white)):  # a slice assignment takes seconds to compile
+            without[i] = white[i]
         for k in range(COUNT):
             change = estimate[j * COUNT + k] - confirmed[j, k]
             for i in range(len(white)):
@@ -46,7 +47,9 @@ def _confirm(
                 gain = min(gain, -MISFIT)
         evidence[j] = min(max(evidence[j] + min(gain, MOST_EVIDENCE), 0.0), ENOUGH)
         if evidence[j] >= ENOUGH and not contested[j]:
-            confirmed[j], evidence[j] = estimate[j * COUNT : (j + 1) * COUNT], 0.0
+            evidence[j] = 0.0
+            for k in range(COUNT):
+                confirmed[j, k] = estimate[j * COUNT + k]
 
 
 class Confirmation:

@@ -111,6 +111,16 @@ class Filter:
             self._accept(group, self.groups["wins"][group])
         self._young_for -= 1
 
+    def rehearse(self, windows: Windows) -> None:
+        """Run what only a fault would, so that it is compiled by then. This spoils the estimate."""
+        self.learn(windows)
+        if self._checked:
+            self._check(self.estimates[0].copy())
+        self.challengers["variance"] = 1.0
+        self._accept(0, int(self.challengers["at_a_joint"][0].argmax()))
+        if self._checked:  # now with a second opinion
+            self._check(self.estimates[0].copy())
+
     def _check(self, estimate: Array) -> bool:
         """Test the estimate that met this window. Return whether it stands."""
         opinion, rivals, changed = self._opinion, None, False
