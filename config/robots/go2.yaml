@@ -43,7 +43,7 @@ policy:
     - {term: strength, clip: [0, 0.45]}
   command: {forward: [-1, 1.5], sideways: [-0.5, 0.5], turning: [-1, 1]}
 task:
-  steps: 2200000
+  steps: 1500000
   tick: 0.005
   episode: 6
   horizon: 0.5
