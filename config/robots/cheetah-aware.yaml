@@ -1,6 +1,6 @@
 # The Half-Cheetah with all its torque. Its policy is steered, and is told what is left of each motor.
 base: cheetah
-model: null
+model: cheetah-aware
 observation: null
 policy:
   period: 0.04

@@ -163,6 +163,17 @@ def test_the_shipped_go2_follows_commands_and_walks_on_when_told_of_a_dead_motor
     assert loop.policy.strength[10] < 0.25
 
 
+def test_the_shipped_cheetah_holds_its_speed_and_runs_on_when_told_of_a_dead_motor():
+    loop = ClosedLoop(*load_robot("cheetah-aware"))
+    events = [Event.of("motor", 0.75, 1), Event.of("motor", 0, 7, ["bfoot"])]
+    loop.start(0, events, command=(6, 0, 0))
+    loop.run(4)
+    assert loop.run(3) == pytest.approx(6, rel=0.05)
+    loop.run(2)
+    assert loop.run(3) > 4.5 and not loop.fell
+    assert loop.policy.strength[2] < 0.2
+
+
 def test_a_profile_gives_the_steps_and_the_model_sees_nothing_privileged(variant, tmp_path):
     variant(
         "go2-quick", task={"steps": 400, "episode": 0.4, "recipe": {"hidden": [8], "robots": 6}}
