@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from made_bags import log_of, topics_of, write_bag
 from rosbags.highlevel import AnyReader
+from tables import header, row
 from unlike import UnlikeLoop
 
 from forlac_lab.diagnosis.command import Examination
@@ -23,16 +24,16 @@ from forlac_sim.events import Event
 
 AT, END = 8.0, 16.0  # s
 QUANTITY = {"motor": "motor", "dry_friction": "dry_friction", "added_damping": "damping"}
-CASES = [
-    ("motor", 0.85, AT),
-    ("motor", 0.6, AT),
-    ("motor", 0.8, 0.0),
-    ("dry_friction", 1.5, AT),
-    ("added_damping", 0.5, AT),
-    ("payload", 3.0, AT),
-    ("payload", 3.0, 0.0),
-    ("payload", 0.0, 0.0),
-]
+CASES = {
+    "motor ×0.85 at 8 s": ("motor", 0.85, AT),
+    "motor ×0.6 at 8 s": ("motor", 0.6, AT),
+    "motor ×0.8 from the start": ("motor", 0.8, 0.0),
+    "1.5 N·m of friction at 8 s": ("dry_friction", 1.5, AT),
+    "0.5 N·m·s/rad of damping at 8 s": ("added_damping", 0.5, AT),
+    "3 kg of payload at 8 s": ("payload", 3.0, AT),
+    "3 kg of payload from the start": ("payload", 3.0, 0.0),
+    "healthy": ("payload", 0.0, 0.0),
+}
 
 
 def timed(bag):
@@ -59,24 +60,24 @@ def speed(loop, folder, given):
             some = {key: topic.where(topic.stamp < seconds) for key, topic in topics.items()}
             write_bag(folder / name, some, storage)
     timed(folder / "2s")  # compiles
-    print("| Bag | s: median (range) of 3 | × real time | MB | Findings |\n" + "|---" * 5 + "|")
+    print(header("Bag", "Time [s]", "Times real time", "Memory [MB]", "Findings"))
     for name, (seconds, storage) in bags.items():
         times, memory, reports = zip(*(timed(folder / name) for _ in range(3)), strict=True)
-        spent = f"{np.median(times):.1f} ({min(times):.1f} to {max(times):.1f})"
+        spent = f"{np.median(times):.1f} ± {np.ptp(times) / 2:.1f}"
         cells = spent, f"{seconds / np.median(times):.0f}", f"{max(memory):.0f}"
-        print(f"| {seconds} s, {storage} | {' | '.join(cells)} | {len(reports[0]['findings'])} |")
+        print(row(f"{seconds} s, {storage}", *cells, len(reports[0]["findings"])))
     began = time.perf_counter()
     with AnyReader([folder / "10min"]) as reader:
         for connection, _, data in reader.messages():
             reader.deserialize(data, connection.msgtype)
-    print(f"rosbags alone reads the 600 s of MCAP in {time.perf_counter() - began:.1f} s")
+    print(f"\nrosbags alone reads the 600 s of MCAP in {time.perf_counter() - began:.1f} s.")
 
 
 def naming(loop, folder, given):
     """The seeds take the joints in turn. Right: that joint and quantity, and no other finding."""
     names = loop.profile.names
-    print("| Case | Right | Onset within 0.5 s | Value within 2σ |\n" + "|---" * 4 + "|")
-    for kind, amount, at in CASES:
+    print(header("Case", "Right", "Onset within 0.5 s", "Value within 2σ"))
+    for title, (kind, amount, at) in CASES.items():
         right, timely, covered = [], [], []
         for seed in range(given.seed, given.seed + given.seeds):
             j = seed * 5 % len(names)
@@ -103,8 +104,7 @@ def naming(loop, folder, given):
             if not (right[-1] and timely[-1]):
                 dated = [(*x, y["since"]) for x, y in zip(found, report["findings"], strict=True)]
                 print(f"seed {seed}, {joints}: {dated}", file=sys.stderr)
-        counts = " | ".join(f"{sum(some)} of {len(some)}" for some in (right, timely, covered))
-        print(f"| {kind} {amount:g} at {at:g} s | {counts} |", flush=True)
+        print(row(title, *(f"{sum(some)} of {len(some)}" for some in (right, timely, covered))))
 
 
 def main():

@@ -196,7 +196,7 @@ def test_the_cheetah_recovers_on_odometry_with_no_identification():
     loop.run(5)
     assert loop.run(4) > 7.7
     found = Health(loop.supervisor).estimates()
-    assert len(blamed(found)) >= 5 and column(found, "motor") == pytest.approx(0.75, abs=0.12)
+    assert len(blamed(found)) == 6 and column(found, "motor") == pytest.approx(0.75, abs=0.05)
 
 
 def test_the_default_follows_the_sensors_and_what_was_fitted(cheetah, models):

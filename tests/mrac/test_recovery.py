@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from recovery import SUITE, standing_still
+from recovery import SUITE, rough
 
 from forlac_cli.main import main
 from forlac_lab.loop import ClosedLoop
@@ -107,12 +107,31 @@ def test_changing_the_law_or_forgetting_gives_no_jolt(loop, change):
     assert np.abs(np.diff(commands, axis=0)).max() < 0.02
 
 
+class Still:
+    aware = False
+
+    def references(self, torso, position, velocity, armed):
+        return np.zeros(len(position))
+
+
 def test_standing_still_winds_nothing_up(cheetah, model):
-    result = standing_still(cheetah, model, seconds=30, seed=7004)
-    assert result["uncertainty growth"] < 1.1
-    assert result["verdicts at rest"] == {"unknown"}
-    assert result["largest drift"] < 0.1
-    assert not result["fell"]
+    loop = ClosedLoop(cheetah, model)
+    loop.start(7004, (), rough(7004))
+    policy, loop.policy = loop.policy, Still()
+    loop.run(2)
+    kalman, health = loop.controller.estimator.filter, Health(loop.supervisor)
+    before = kalman.w_variance.sum()
+    loop.run(30)
+    assert kalman.w_variance.sum() < 1.2 * before
+    health.update()
+    assert {joint["verdict"] for joint in health.estimates()["joints"].values()} == {"unknown"}
+    loop.policy = policy
+    for _ in range(100):
+        loop.run(0.1)
+        health.update()
+        # A tenth of the suite's smallest change of motor, stiffness, damping and dry friction.
+        assert (np.abs(health.values[:, :4] - [1, 1, 1, 0]) < [0.025, 0.04, 0.05, 0.8]).all()
+    assert not loop.fell
 
 
 def test_evaluate_prints_one_object_and_counts_falls(tmp_path, capsys):

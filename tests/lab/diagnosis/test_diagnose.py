@@ -160,7 +160,7 @@ def test_commands_reveal_a_drive_that_the_current_hides(plant, diagnose):
     report = diagnose(topics)
     assert_weak_knee(report)
     assert report["effort"]["kind"] == "commanded"
-    assert 0.0005 < report["delay"] < DELAY + 0.001  # some of it is taken for the IMU's lag
+    assert report["delay"] == pytest.approx(DELAY, abs=0.001)
     assert named(diagnose(topics, effort="current")) == []
 
 
@@ -216,7 +216,7 @@ def test_a_robot_is_judged_against_its_own_earlier_self(go2, plant, tmp_path, ca
         assert named(later) == [(KNEE, "dry_friction")]
         assert later["findings"][0]["since"] == 0
     trend = [x["value"] for x in both["trends"][KNEE]["dry_friction"]]
-    assert trend == pytest.approx([2.0, 4.0], rel=0.2)
+    assert trend == pytest.approx([2.0, 4.0], abs=0.5)
     assert Controller(go2, None, {"memory": str(memory)}).estimator.baseline is not None
 
     saved = memory.read_bytes()

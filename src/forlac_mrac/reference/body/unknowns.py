@@ -22,6 +22,7 @@ from forlac_mrac.reference.body.skeleton import Skeleton
 # one of whose knees was measured at 1.4. It is the yardstick for every other torque here.
 FRICTION = 0.068
 USUAL_SPEED, USUAL_ACCELERATION = 3.5, 150.0  # rad/s and rad/s², of a walking joint
+HEAVY_ROTOR = 5.0  # yardsticks of torque, at that acceleration
 RARE = 0.05  # how much less a joint is expected to gain a spring or a steady load
 LINK_MASS = 0.06  # the standard deviation of a link's mass, as a share of it
 LARGE_PAYLOAD = 0.15  # of the robot's mass
@@ -31,6 +32,11 @@ SURPLUS_COUNTS = 0.04, 0.052  # likewise: where a load that was on from the star
 def yardstick(skeleton: Skeleton) -> float:
     """In N·m."""
     return FRICTION * float(np.median(skeleton.rows["unit"][: skeleton.joints]))
+
+
+def heavy_rotors(skeleton: Skeleton) -> list[int]:
+    torques = skeleton.rows["armature"][: skeleton.joints] * USUAL_ACCELERATION
+    return np.flatnonzero(torques > HEAVY_ROTOR * yardstick(skeleton)).tolist()
 
 
 def of_joints(skeleton: Skeleton) -> tuple[np.ndarray, Array, Array]:

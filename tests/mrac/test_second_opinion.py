@@ -1,0 +1,114 @@
+"""Under the `body` model a jump is acted on at once, and called a fault only once it has held."""
+
+import numpy as np
+import pytest
+from recovery import rough
+from unlike import UnlikeLoop
+
+from forlac_core.model import load_robot
+from forlac_lab.loop import ClosedLoop
+from forlac_mrac.estimator.quantities import COUNT, DRY_FRICTION, MOTOR, STIFFNESS
+from forlac_mrac.gains import OUTER, REFERENCE
+from forlac_mrac.health import Health
+from forlac_sim.events import Event
+
+pytest.importorskip("cmeel", reason="needs the `robots` extra")
+WALK, STAND = (0.5, 0.0, 0.2), (0.0, 0.0, 0.0)
+KNEE = 2  # FR_calf_joint
+
+
+@pytest.fixture(scope="module")
+def go2():
+    return UnlikeLoop("go2", None)
+
+
+def watch(loop, seconds):
+    """{(joint, quantity): s after which it was first called faulty}"""
+    health, began, first = Health(loop.supervisor), loop.plant.time, {}
+    while loop.plant.time < began + seconds:
+        loop.step()
+        health.update()
+        for j in range(len(loop.profile.names)):
+            for quantity in health.joint(j).faults:
+                first.setdefault((j, quantity), loop.plant.time - began)
+    return first
+
+
+def motor_gains(loop):
+    return loop.controller.gains[OUTER, :, REFERENCE]
+
+
+def test_a_weak_knee_is_named_within_a_stride_and_nothing_else_ever_is(go2):
+    go2.start(2000, [Event.of("motor", 0.6, 4, ["FR_calf_joint"])], WALK)
+    go2.run(4)
+    first = watch(go2, 1.5)
+    assert list(first) == [(KNEE, "motor")] and first[KNEE, "motor"] < 0.6
+
+
+@pytest.mark.parametrize("quantity", [MOTOR, DRY_FRICTION])
+def test_a_jump_that_did_not_happen_is_taken_back_and_never_reported(go2, quantity):
+    go2.start(2000, (), WALK)
+    go2.run(4)
+    kalman = go2.controller.estimator.filter
+    before, entry = kalman.w, KNEE * COUNT + quantity
+    (wrong,) = np.flatnonzero(kalman.challengers["entry"][0] == entry)
+    kalman.challengers[["size", "evidence"]][0, wrong] = -1.5, 100.0
+    go2.step()
+    assert (
+        abs(kalman.w - before)[KNEE, quantity]
+        > 0.5 * go2.controller.estimator.model.scale[KNEE, quantity]
+    )
+    assert not watch(go2, 1.5)
+    assert kalman.w[:, MOTOR] == pytest.approx(before[:, MOTOR], abs=0.03)
+
+
+@pytest.mark.parametrize("seed", [2000, 2001, 2002])
+def test_a_load_that_is_dropped_on_a_standing_robot_is_never_called_weak_motors(go2, seed):
+    go2.start(seed, [Event.of("payload", 3, 4)], WALK)
+    go2.run(3)
+    go2.steer(STAND)
+    go2.run(1)
+    go2.plant.push(np.random.default_rng(seed).normal(0, [18, 18, 5, 1, 1, 1]))
+    first = watch(go2, 0.2)
+    go2.plant.push(0.0)
+    assert not first | watch(go2, 1.5)
+
+
+def test_failing_motors_are_not_taken_for_a_delay(go2):
+    go2.start(2000, [Event.of("motor", 0.5, 3)], STAND)
+    go2.run(4)
+    assert go2.controller.estimator.delay < 0.008
+
+
+def test_a_very_weak_motor_gets_the_largest_gain_and_a_dead_one_none(go2):
+    for strength, gain in ((0.15, 2.5), (0, 1)):
+        go2.start(2000, [Event.of("motor", strength, 3, ["FR_thigh_joint"])], WALK)
+        go2.run(4.5)
+        assert motor_gains(go2)[1] == pytest.approx(gain, abs=0.05)
+
+
+def test_no_gain_is_wound_up_when_the_power_returns(go2):
+    go2.start(2000, [Event.of("lost_power", 1, 3), Event.of("lost_power", 0, 4)], WALK)
+    go2.run(4)
+    assert motor_gains(go2).max() < 1.1
+
+
+def test_several_faults_at_once_are_not_replaced_by_the_best_single_one():
+    loop = ClosedLoop(*load_robot("cheetah"), {"reference_model": "body"})
+    loop.start(2000, [Event.of("stiffness", 0.6, 3, ["bthigh", "bshin", "fshin"])])
+    loop.run(5)
+    found = Health(loop.supervisor).values[:, STIFFNESS]
+    assert found == pytest.approx([0.6, 0.6, 1, 1, 0.6, 1], abs=0.07)
+
+
+@pytest.mark.parametrize("seed", [2000, 2001])
+def test_the_hopper_is_judged_in_stance_too_on_odometry_alone(seed):
+    loop = ClosedLoop(*load_robot("hopper"), {"reference_model": "body"})
+    loop.start(seed, [Event.of("motor", 0.85, 5)], rough(seed))
+    assert not watch(loop, 5)
+    loop.run(4)
+    assert not loop.fell
+    health = Health(loop.supervisor)
+    assert health.values[1:, MOTOR] == pytest.approx(0.85, abs=0.05)
+    # The thigh does little but turn its own rotor.
+    assert abs(health.values[0, MOTOR] - 0.85) < 2.5 * health.sigmas[0, MOTOR]
