@@ -9,6 +9,7 @@ import os
 import random
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -22,8 +23,10 @@ from rig import Rig
 from tables import header, row
 
 from forlac_core.files import to_yaml
+from forlac_core.model import load_robot
 from forlac_core.profile import load_profile
 from forlac_core.resources import shipped
+from forlac_lab.compiling import compile_for
 from forlac_sim.plant import Plant
 
 # A small process in between, for a child's peak memory starts at that of its parent.
@@ -95,6 +98,10 @@ def robot_and_policy(joints):
     write_policy(f"policy-{joints}", joints, 64)
 
 
+def compiled(joints):
+    compile_for(*load_robot(f"legs-{joints}.yaml", f"model-{joints}"))
+
+
 def heavy_policy(megabytes):
     write_robot(6)
     write_policy(f"heavy-{megabytes}", 6, megabytes * 10**6 // 48)
@@ -135,7 +142,7 @@ JOBS = (
         6,
         robot_and_policy,
     ),
-    Job("`evaluate`, joints", f"evaluate {LEGS} --model model-{{n}} --duration 5", 6),
+    Job("`evaluate`, joints", f"evaluate {LEGS} --model model-{{n}} --duration 5", 6, compiled),
     Job("`evaluate`, seconds of a Go2", f"evaluate {GO2} --duration {{n}}", 10),
     Job("`evaluate`, seeds", "evaluate --duration 5 --seeds {n} --jobs 1", 5),
     Job("`evaluate`, swept values", "evaluate --duration 5 --jobs 1 dither:={list}", 3),
@@ -166,12 +173,11 @@ def measure(rig, job, size):
     if driver:
         rig.get("simulator", "seed")
     command = [sys.executable, "-c", METER, sys.executable, "-m", "forlac_cli", *command]
-    process = rig.spawn(*command, environment=environment)
-    status = process.wait()
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if driver:
         driver.terminate()
-    assert status == 0 or driver, process.output  # on a busy machine a driver may fail its check
-    return process.output.split()[-2:]
+    assert done.returncode == 0 or driver, done.stderr  # a busy machine may fail a driver's check
+    return done.stdout.split()[-2:]
 
 
 def main():
@@ -181,7 +187,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
         os.chdir(folder)
         for robot in ("cheetah", "go2"):
-            assert rig.forlac("compile", "--robot", robot).wait() == 0
+            compile_for(*load_robot(robot))
         for job in JOBS:
             if sys.argv[1:] and not any(word in job.name for word in sys.argv[1:]):
                 continue
