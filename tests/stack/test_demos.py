@@ -34,7 +34,7 @@ def test_the_go2_walks_its_course_and_names_its_weak_and_its_dead_motors(rig, tm
     assert len(speeds) == 3 and min(map(float, speeds)) > 0.4, output
     report = output.partition("health report")[2]
     motors = {j: int(left) for j, left in re.findall(r"(\w+)_joint +faulty: motor (\S+)%", report)}
-    expected = {"RL_hip": 50, "RL_thigh": 50, "RL_calf": 50, "FR_thigh": 0}
+    expected = {"RR_hip": 40, "RR_thigh": 40, "RR_calf": 40, "FR_thigh": 0}
     assert motors == pytest.approx(expected, abs=6), report
     assert imread(tmp_path / "demo-go2.png").std() > 0.05
 
