@@ -39,16 +39,14 @@ policy:
     - last_action
     - command
     - {term: gait_phase, period: 0.44, still_below: 0.1}
-    # Above that, the law hides a motor's weakness, and the gait should stay as it is.
-    - {term: strength, clip: [0, 0.45]}
+    - strength
   command: {forward: [-1, 1.5], sideways: [-0.5, 0.5], turning: [-1, 1]}
 task:
-  steps: 1500000
+  steps: 2200000
   tick: 0.005
-  episode: 6
   horizon: 0.5
   reset: {position_noise: 0.02}
-  steering: {every: 3, still: 0.1, beyond: 0.1}
+  steering: {every: 4, still: 0.12}
   gait:  # a trot
     feet: {FR_calf: 0, FL_calf: 0.5, RR_calf: 0.5, RL_calf: 0}
     at: [0, 0, -0.213]
@@ -56,16 +54,16 @@ task:
     lift: 0.08
   reward:
     forward: 0
-    alive: 25
+    alive: 5
     track_velocity: 10
-    track_turning: 10
+    track_turning: 8
     tolerance: 0.5
-    velocity_error: 20
+    progress: 10
     gait: 20
     slip: 0.5
-    height: 600
+    height: 300
     torso_height: 0.3
-    tilt: 100
+    tilt: 50
     sway: 0.1
     bounce: 2
     posture: 1
@@ -83,31 +81,24 @@ task:
     push_force: 150
     push_torque: 10
     rough: 0.2
-    after: 100000  # it learns to trot first
+    after: 300000  # it learns to trot first
     faults:
-      motor: [0.45, 1.15]
+      motor: [0.6, 1.15]
       added_damping: [0, 0.4]
       dry_friction: [0, 1.2]
       payload: [0, 5]
       ground_friction: [0.4, 1.2]
     failures:
-      - {kind: motor, amount: [0, 0], chance: 0.45}
-      - {kind: motor, amount: [0, 0.45], chance: 0.08}
-      - {kind: locked, chance: 0.27}
+      - {kind: motor, amount: [0, 0], chance: 0.35}
+      - {kind: motor, amount: [0, 0.6], chance: 0.1}
+      - {kind: locked, chance: 0.25}
   recipe:
     robots: 96
     hidden: [256, 128]
-    batch: 512
-    buffer: 500000
-    optimiser: soap
-    actor_rate: 0.003
-    critic_rate: 0.003
-    final_rate: 0.03
-    huber: 1
-    update_every: 24
-    actor_every: 1
+    buffer: 400000
+    update_every: 12
     twins: mean
     mirror: true
-    tau: 0.1
+    tau: 0.05
     temperature: 0.01
     least_spread: 0.05
