@@ -112,7 +112,8 @@ class Assessment:
         least, change = self._least_and_change(estimator, j, threshold)
         sigma = self.sigmas[j]
         margin = estimator.model.margin * sigma
-        margin[MOTOR] *= self.values[j, MOTOR] > 1  # a loss of strength is what is looked for most
+        if self.values[j, MOTOR] < 1:  # a loss of strength is what is looked for most
+            margin[MOTOR] /= 2
         wrong = (change > least + margin) & (change > SURE * sigma) & self._confirmed[j]
         if wrong[LOAD] and not wrong[:INERTIA].any():
             reason = f"a steady {self.describe(j, LOAD)}: has its encoder shifted?"

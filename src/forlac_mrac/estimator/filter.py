@@ -21,6 +21,9 @@ from forlac_mrac.estimator.windows import Windows
 from forlac_mrac.reference.base import ReferenceModel
 
 SUSPECTED = 8.0  # nats of evidence at which a jump is as likely as none
+# The links' masses are held after so many calls of `settle` at this leg speed in rad/s. Later they
+# would only take up the model's own errors, and draw the motors along.
+WEIGHED_AFTER, WALKING = 40, 0.25
 YOUNG, LIKELY = 125, 0.85  # windows, and the odds of a jump that the filter begins again for
 
 
@@ -62,6 +65,7 @@ class Filter:
     def reset(self, earlier: Recollection | None = None) -> None:
         self.estimates[:] = self.joints["information"] = self.delay[:] = self.groups[:] = 0
         self._young_for, self._all_differed = YOUNG, False
+        self._walked, self._last_velocity = 0, np.zeros(len(self.joints))
         self._from_the_start = np.zeros(self.estimates.shape[1], bool)
         prior, own = self._unknowns["prior"].copy(), self._own
         if earlier:
@@ -110,6 +114,7 @@ class Filter:
         for group in np.flatnonzero(self.groups["wins"] >= 0).tolist() if won else ():
             self._accept(group, self.groups["wins"][group])
         self._young_for -= 1
+        self._last_velocity = windows.motion["velocity"]
 
     def rehearse(self, windows: Windows) -> None:
         """Run what only a fault would, so that it is compiled by then. This spoils the estimate."""
@@ -174,6 +179,8 @@ class Filter:
             return
         self.joints["faint"] = self._model.faint
         unknowns, c = self._unknowns[0], self._own + self._model.common
+        self._walked += np.median(np.abs(self._last_velocity[self._model.burden > 0])) > WALKING
+        own_masses = (unknowns["mass"] > 0) & (unknowns["changes"] == 0)
         fallbacks = [self._opinion.fallback] * self._opinion.active
         for estimate, covariance in ((self.estimates[0], self.covariances[0]), *fallbacks):
             common.bound_mass(estimate, covariance, unknowns["mass"])
@@ -181,7 +188,9 @@ class Filter:
             if common.settle(estimate, covariance, unknowns["mass"], len(self.joints), c):
                 self._all_differed = True
             if not covariance[c, c]:
-                common.hold_mass(covariance, unknowns["mass"] * (unknowns["changes"] == 0))
+                common.hold_mass(covariance, unknowns["mass"] * own_masses)
+                if self._walked > WEIGHED_AFTER:
+                    covariance[own_masses] = covariance[:, own_masses] = 0.0
 
     @property
     def confirmed(self) -> Array:

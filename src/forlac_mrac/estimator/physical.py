@@ -10,6 +10,7 @@ from forlac_mrac.reference.base import IGNORANCE
 
 CROSS_TALK = 0.06  # of a joint's largest change, which shows in its other quantities
 WITH_ROTOR = 0.08  # of a motor's strength: the most that it is doubted for its rotor
+JITTER = 0.6  # a motor's error, if that noise is as large as its torque
 HEAVIER = 1.2  # of the change that all joints share: one of them may show twice as much
 
 
@@ -42,6 +43,11 @@ def uncertainty(estimator: Estimator, scales: Scales) -> Array:
     variance = np.minimum(estimator.model.inflation**2 * variance, IGNORANCE**2)
     variance += estimator.model.floor**2
     variance[:, (MOTOR, DAMPING)] += (kalman.joints["blur"] / units[:, MOTOR])[:, None] ** 2
+    # A motor that does little but swing a heavy part, as a humanoid's waist does, comes to read as
+    # weak. Too much of that part's θ̈ is taken for noise.
+    seen = kalman.joints["information"]
+    noise_share = estimator.model.jitter**2 * seen[:, LOAD] / (seen[:, MOTOR] + 1e-9)
+    variance[:, MOTOR] += (JITTER * np.minimum(noise_share, 1.0) / units[:, MOTOR]) ** 2
     # A heavier rotor with a stronger motor moves alike, so noise can move both estimates.
     heavy = estimator.model.heavy_rotors
     with_rotor = np.minimum(0.5 * np.abs(w / units)[heavy, INERTIA], WITH_ROTOR)

@@ -46,12 +46,11 @@ def update(
     for g, group in enumerate(groups):
         joints, rows, left = all_joints[g * n : (g + 1) * n], all_rows[g], residuals[g, 0]
         w, covariance = estimates[g], covariances[g]
-        for k, unknown in enumerate(unknowns[g]):
+        own = n * COUNT
+        for k, unknown in enumerate(unknowns[g, :own]):
             # No wind-up where the motion shows nothing.
             if unknown["changes"] and covariance[k, k] < unknown["scale"] ** 2:
-                gamma = joints[k // COUNT]["gamma"] if k < n * COUNT else 1.0
-                covariance[k, k] += gamma * DRIFT * unknown["scale"] ** 2
-        own = n * COUNT
+                covariance[k, k] += joints[k // COUNT]["gamma"] * DRIFT * unknown["scale"] ** 2
         unshrink(joints, rows, left, unknowns[g, own:], w[own:], common, shared[g])
         for j in range(n):
             # A joint with little load shows only how its gains feed the sensor's noise back.

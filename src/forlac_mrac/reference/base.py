@@ -100,6 +100,11 @@ class ReferenceModel(abc.ABC):
         """For each joint, a torque that is lost in the model's errors, as that of friction is."""
         return np.zeros(len(self.w))
 
+    @property
+    def jitter(self) -> Array:
+        """For each joint, the torque that the noise in its θ̈ seems to need."""
+        return np.zeros(len(self.w))
+
     def jumps(self, group: int) -> list[Jump]:
         """Beside those of single entries of w."""
         return []

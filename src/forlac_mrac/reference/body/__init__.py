@@ -80,6 +80,11 @@ class BodyReference(ReferenceModel):
         """With the torque that the gains make of the velocity's noise."""
         return self._faint + 0.5 * self._kd * self._noises["roughness"]
 
+    @property
+    def jitter(self) -> Array:
+        inertias = self._sensitivities.diagonal()[: self._skeleton.joints]
+        return inertias * np.sqrt(self._noises["variance"])
+
     def jumps(self, group: int) -> list[Jump]:
         return self._shared.jumps(self.scale)
 
