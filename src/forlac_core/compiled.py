@@ -14,7 +14,7 @@ from typing import Any
 from forlac_core import fingerprint
 from forlac_core.files import can_write
 
-__all__ = ["njit"]
+__all__ = ["has_told", "njit"]
 
 _NOTICEABLE = 1.0  # s of compiling, after which the user is told
 
@@ -67,6 +67,11 @@ def _tell_once() -> None:
     logging.getLogger("forlac").warning(
         "forlac: compiling for this machine, which takes 10 to 30 s. Later starts skip this"
     )
+
+
+def has_told() -> bool:
+    """Whether this process has said that it compiles."""
+    return _tell_once.cache_info().currsize > 0
 
 
 def _one_at_a_time(compile_: Callable[[Any], Any], lock: Path) -> Callable[[Any], Any]:

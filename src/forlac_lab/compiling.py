@@ -24,7 +24,6 @@ from forlac_core.profile import Profile
 
 _SOURCES = Path(__file__).parent.parent
 _COMPILED_PACKAGES = "forlac_core", "forlac_mrac", "forlac_sim"
-_WORTH_TELLING = 5.0  # s
 
 
 def compile_for(profile: Profile, model: Model, reference_model: str = "auto") -> None:
@@ -83,10 +82,12 @@ def _compile(profile: Profile, model: Model, reference_model: str) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C gives no traceback
+    from forlac_core.compiled import has_told
+
     began = time.monotonic()
     try:
         _compile(*pickle.load(sys.stdin.buffer))
     except ForlacError:
         sys.exit(1)
-    if (seconds := time.monotonic() - began) > _WORTH_TELLING:
-        print(f"forlac: ready after {seconds:.0f} s", file=sys.stderr)
+    if has_told():
+        print(f"forlac: ready after {time.monotonic() - began:.0f} s", file=sys.stderr)
