@@ -110,7 +110,7 @@ def start_and_lockstep(rig):
     launcher.wait_for_output(" 45.0 s")
     factor = 40 / (time.perf_counter() - began)
     memory = {f"Memory of the {node} [MB]": size for node, size in launcher.memory().items()}
-    return {"Time until armed [s]": first, "Lock-step speed [times real time]": factor, **memory}
+    return {"Time until active [s]": first, "Lock-step speed [times real time]": factor, **memory}
 
 
 def main():
