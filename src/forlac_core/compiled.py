@@ -65,7 +65,7 @@ _first_miss = functools.cache(time.monotonic)
 @functools.cache
 def _tell_once() -> None:
     logging.getLogger("forlac").warning(
-        "forlac: compiling for this machine, which takes 10 to 30 s. Later starts skip this"
+        "forlac: compiling for this machine, which takes under a minute. Later starts skip this"
     )
 
 
