@@ -78,7 +78,7 @@ def test_a_measurement_replaces_its_table_and_a_failed_one_does_not(tmp_path):
         results.main(["good", "bad", "--docs", str(tmp_path)])
     text = page.read_text()
     assert text.startswith(marker) and text.endswith(failing) and "outdated" not in text
-    assert re.search(r"\| healthy \| `kalman` \| 1\.\d\d ± 0.00 \| 0 of 1 \|", text)
+    assert re.search(r"\| healthy \| `kalman`[^|]* \| 1\.\d\d ± 0.00 \| 0 of 1 \|", text)
     assert "`python benchmarks/weak_motors.py hopper --seeds 1`" in text and "Processor: " in text
 
 
