@@ -21,6 +21,7 @@ from forlac_mrac.laws.base import Law
 from forlac_mrac.parameters import FOR_THE_NODES
 from forlac_mrac.reference.base import ReferenceModel
 from forlac_mrac.reference.fitted import FittedModels
+from forlac_mrac.warm_up import warm_up_filter
 
 LawChoice = str | type[Law]
 Parameters = Mapping[str, object]
@@ -44,6 +45,8 @@ class InYourLoop:
             raise ForlacError(f"{name}: is a parameter of the nodes, and has no use here")
         self.inner = inner.Controller(profile, fitted, settings, reference_model)
         estimator = self.inner.estimator
+        if estimator and not reference_model:  # or the first fault would wait for the compiler
+            warm_up_filter(profile, fitted, {"reference_model": estimator.model.name})
         self._awaits_torso = bool(estimator and estimator.model.uses_torso)
         self._limit = profile.column("effort")
         self._time_ns = 0  # it never goes back, though the caller's clock may

@@ -81,6 +81,8 @@ class Assessment:
 
     def describe(self, j: int, k: int) -> str:
         quantity, value = QUANTITIES[k], self.values[j, k]
+        if k == MOTOR and -0.1 < value < 0:  # a dead one, and noise
+            value = 0.0
         amount = f"{value:.0%} of nominal" if self.scales.relative[j, k] else f"{value:+.2g} "
         unit = "" if self.scales.relative[j, k] else quantity.unit
         return f"{quantity.name.replace('_', ' ')} {amount}{unit}"
