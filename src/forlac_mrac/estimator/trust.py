@@ -35,7 +35,8 @@ STUCK_AFTER, STUCK_SWING = 0.15, 0.6
 # others move.
 STICKING_ANGLE, STUCK_ANGLE, IGNORED_ANGLE, IGNORED_FOR = 0.12, 0.25, 0.55, 1.5
 PUSHING_AFTER, PUSHING = 0.5, 0.9
-STILL_FOR = 0.12  # s after which a joint gets only what is confirmed: it may have locked
+# A joint that is still for longer than a stance, in s, may have locked. It gets what is confirmed.
+STILL_FOR = 0.5
 AT_STOP = 0.05  # rad from the end of the range, where standing still is no fault
 CALM = 0.5  # s without a sign of trouble, before it is over
 FADE, FOLLOW = 0.06, 0.01  # s: time constants of the trusted part, after trouble and otherwise
