@@ -62,7 +62,7 @@ class Assessment:
         if estimator := self._estimator:
             self.values = self.scales.physical(estimator.filter.w)
             self.sigmas = uncertainty(estimator, self.scales) * np.abs(self.scales.unit)
-            self.payload = estimator.filter.payload
+            self.payload = estimator.filter.payload()
             self._confirmed = _is_confirmed(estimator)
 
     def judge(self, j: int, threshold: float = THRESHOLD) -> JointHealth:

@@ -139,6 +139,7 @@ def test_a_payload_is_weighed_carried_and_blamed_on_no_joint(go2, mass, at):
     height = go2.measure(1).height
     found = report(go2, [Event.of("payload", mass, at)])
     assert found["payload"]["value"] == pytest.approx(mass, rel=0.15) and not blamed(found)
+    assert abs(found["payload"]["value"] - mass) < 2.5 * found["payload"]["sigma"]
     assert go2.measure(1).height == pytest.approx(height, abs=0.005)
 
 

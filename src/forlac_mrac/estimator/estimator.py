@@ -127,7 +127,7 @@ class Estimator:
         self.filter.settle()
         if not self.trust.troubled:
             self._take_snapshot()
-            mass, sigma = self.filter.payload or (0.0, 0.0)
+            mass, sigma = self.filter.payload(as_load=False) or (0.0, 0.0)
             self._found_payload = mass if mass > max(3 * sigma, self._least_payload) else 0.0
 
     def _take_snapshot(self) -> None:

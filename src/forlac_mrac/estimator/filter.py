@@ -229,10 +229,9 @@ class Filter:
     def g_variance(self) -> Array:
         return self.covariances[0].diagonal()[self._own :]
 
-    @property
-    def payload(self) -> tuple[float, float] | None:
-        """In kg, with its standard deviation, if the model knows of one."""
+    def payload(self, as_load: bool = True) -> tuple[float, float] | None:
+        """As `ReferenceModel.payload`."""
         g, covariance = self.g, self.covariances[0, self._own :, self._own :]
         if self._model.common >= 0:
             g, covariance = common.without(g, covariance, self._model.common)
-        return self._model.payload(g, covariance)
+        return self._model.payload(g, covariance, as_load)

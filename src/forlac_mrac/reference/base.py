@@ -119,6 +119,10 @@ class ReferenceModel(abc.ABC):
     def loosen(self, residuals: Array, joints: np.ndarray, noise: Array) -> None:  # noqa: B027
         """Fill in `loose`. The arguments are the filter's, for the window just explained."""
 
-    def payload(self, g: Array, covariance: Array) -> tuple[float, float] | None:
-        """What the robot carries, in kg, with its standard deviation."""
+    def payload(self, g: Array, covariance: Array, as_load: bool) -> tuple[float, float] | None:
+        """What the robot carries, in kg, with its standard deviation.
+
+        With `as_load` that allows for links which are heavier than the file says. To the
+        compensation they are as good as a load.
+        """
         return None

@@ -24,6 +24,7 @@ JOINT_SPREAD = 0.07  # of the yardstick torque: the least error of a joint's row
 TORSO_SPREAD = 0.008  # of the weight, or of the weight times the height: that of the torso's rows
 FAINT = 0.2  # of the yardstick torque
 UNWEIGHED = 0.04  # a surplus that is less sure than this share of the mass is left out
+FILE_ERROR = 0.025  # of the robot's mass, by which its file is usually off
 PAYLOAD_ERROR = 0.02  # of its reading, which rests on the motors' strength
 
 
@@ -116,7 +117,7 @@ class BodyReference(ReferenceModel):
             *(joints, residuals[0], noise[0], self.loose[0]),
         )
 
-    def payload(self, g: Array, covariance: Array) -> tuple[float, float]:
+    def payload(self, g: Array, covariance: Array, as_load: bool) -> tuple[float, float]:
         shared, mass = self._shared, self._skeleton.mass
         # A load that was on from the start shows both in the torso and in the whole robot's mass.
         # Either alone may be the links' own errors.
@@ -129,6 +130,7 @@ class BodyReference(ReferenceModel):
         counts, left_out = part * surplus, (1 - part) * surplus @ g
         counts[shared.payloads] = 1.0
         variance = max(counts @ covariance @ counts, 0.0) + (0.5 * left_out) ** 2
+        variance += as_load * (part * FILE_ERROR * mass) ** 2
         return float(counts @ g), math.sqrt(variance + (PAYLOAD_ERROR * counts @ g) ** 2)
 
     def _place(self, angles: Array) -> None:
