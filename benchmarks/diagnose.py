@@ -6,7 +6,6 @@ python benchmarks/diagnose.py naming out/go2
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -37,12 +36,11 @@ CASES = {
 
 
 def timed(bag):
-    """The whole command's seconds and peak memory in MB, and its report."""
+    """The whole command's seconds, and its report."""
     command = [sys.executable, "-m", "forlac_cli", "diagnose", bag, "--robot", "go2", "--json"]
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        output, usage = process.stdout.read(), os.wait4(process.pid, 0)[2]
-    return time.perf_counter() - began, usage.ru_maxrss / 1024, json.loads(output)["bags"][0]
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    return time.perf_counter() - began, json.loads(output)["bags"][0]
 
 
 def speed(loop, folder, given):
@@ -60,11 +58,11 @@ def speed(loop, folder, given):
             some = {key: topic.where(topic.stamp < seconds) for key, topic in topics.items()}
             write_bag(folder / name, some, storage)
     timed(folder / "2s")  # compiles
-    print(header("Bag", "Time [s]", "Times real time", "Memory [MB]", "Findings"))
+    print(header("Bag", "Time [s]", "Times real time", "Findings"))
     for name, (seconds, storage) in bags.items():
-        times, memory, reports = zip(*(timed(folder / name) for _ in range(3)), strict=True)
+        times, reports = zip(*(timed(folder / name) for _ in range(3)), strict=True)
         spent = f"{np.median(times):.1f} ± {np.ptp(times) / 2:.1f}"
-        cells = spent, f"{seconds / np.median(times):.0f}", f"{max(memory):.0f}"
+        cells = spent, f"{seconds / np.median(times):.0f}"
         print(row(f"{seconds} s, {storage}", *cells, len(reports[0]["findings"])))
     began = time.perf_counter()
     with AnyReader([folder / "10min"]) as reader:
