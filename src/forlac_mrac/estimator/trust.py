@@ -25,6 +25,7 @@ DEAD_MOTOR = 0.06  # of its strength: a higher gain brings nothing but wind-up
 # An `entangled` model knows nothing of how a weaker motor moves the robot. And several of them mean
 # that the power is gone, which may return at any moment.
 FAILING_MOTOR = 0.2
+UNPOWERED_MOTOR = 0.6  # with most motors failing, the estimates of the rest may only lag behind
 REVERSED_MOTOR, STRONGEST_MOTOR = -0.4, 2.6
 # A joint is stuck if it stays still for so many s while K0's command swings by, or stays at, such a
 # share of its bound. Learning pauses at the first sign of that.
@@ -114,6 +115,8 @@ def _assess(
     for j in range(len(joints)):
         failing += 1 + estimates[j // in_group, j % in_group * COUNT + MOTOR] < FAILING_MOTOR
     dead = FAILING_MOTOR if entangled or failing > 1 else DEAD_MOTOR
+    if failing > max(len(joints) / 2, 1):
+        dead = UNPOWERED_MOTOR
     walking = np.sum(encoders["still"] < 0.3) > len(joints) / 3
     for j in range(len(joints)):
         joint, group, first = joints[j], j // in_group, j % in_group * COUNT
