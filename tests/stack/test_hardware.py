@@ -205,6 +205,17 @@ def test_the_log_names_what_is_missing(rig, driver):
     launcher.wait_for_output("/joint_commands has no subscriber")
 
 
+def test_a_node_waits_before_it_warns_of_an_input_that_has_ended(rig):
+    policy = rig.start("policy")
+    policy.wait_for_output("/odom has no publisher")  # so its own start is well past
+    references, simulator = rig.collect(JointState, "joint_references"), rig.start("simulator")
+    wait_for(lambda: len(references) > 150)  # 3 s, by when a warning may be repeated
+    before, killed_at = len(policy.output), time.monotonic()
+    simulator.kill()
+    wait_for(lambda: "/joint_states has" in policy.output[before:])
+    assert time.monotonic() - killed_at > 2.5
+
+
 def test_a_driver_with_its_own_names_signs_and_topics_runs_the_robot(rig, tmp_path):
     robot = tmp_path / "mine.yaml"
     robot.write_text("base: cheetah\njoints: {bshin: {driver_name: knee, sign: -1, offset: 1.0}}")

@@ -69,10 +69,20 @@ def _watch(running: Running, signals: list[int], deadline: float) -> set[str]:
 
 
 def _stop(running: Running) -> None:
-    # The controller goes first, so that the others are there for its last, zero command.
-    for _, process in sorted(running, key=lambda entry: entry[0].name != "controller"):
+    """The controller goes first, so that the others are there for its last, zero command. The
+    recorder goes last, so that it has all that they sent.
+    """
+    processes = {node.name: process for node, process in running}
+    controller, recorder = processes.pop("controller"), processes.pop("recorder", None)
+    for group in ([controller], list(processes.values()), [recorder] if recorder else []):
+        _stop_together(group)
+
+
+def _stop_together(processes: list["subprocess.Popen[bytes]"]) -> None:
+    for process in processes:
         process.terminate()
         process.send_signal(signal.SIGCONT)
+    for process in processes:
         try:
             process.wait(_GRACE)
         except subprocess.TimeoutExpired:

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import (
@@ -35,6 +35,14 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 Report = tuple[str, bytes, str, Mapping[str, object]]  # name, level, message, values
 # Best effort matches every publisher, and never holds one up.
 _INPUT = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
+_SAME_ABSENCE = 2.0  # s; a topic that was not missed for so long has come back in between
+
+
+class _Absence(NamedTuple):
+    """Of an input, in s on the steady clock."""
+
+    since: float
+    last_noticed: float
 
 
 class RobotNode(Node):
@@ -70,6 +78,9 @@ class RobotNode(Node):
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.add_publisher(DiagnosticArray, "/diagnostics", 10)
         self._quiet_until: dict[str, float] = {}
+        self._absences: dict[str, _Absence] = {}
+        # In s. In lock-step no robot is at risk, and the simulator may still be reading its meshes.
+        self._grace = 10.0 if self.settings.values.get("lockstep") else 2.5
 
     def parameters_for(
         self, declared: Iterable[Parameter], given: Mapping[str, Any]
@@ -130,16 +141,22 @@ class RobotNode(Node):
     def warn_of_topic(self, topic: str, problem: str) -> None:
         """Warn about a topic now and then, once the other nodes have had time to start."""
         now, cause = time.monotonic(), topic + re.sub(r"[\d.]", "", problem)  # figures may vary
-        # In lock-step no robot is at risk, and the simulator may still be reading its meshes.
-        grace = 10.0 if self.settings.values.get("lockstep") else 2.5
-        if now >= self._quiet_until.get(cause, self._began + grace):
+        if now >= self._quiet_until.get(cause, self._began + self._grace):
             self._quiet_until[cause] = now + 5
             self.log.warning(f"{self.resolve_topic_name(topic)} {problem}")
 
     def warn_of_missing(
         self, topic: str, joints: Sequence[str] = (), seen: Sequence[str] = ()
     ) -> None:
-        """Name an input that is not arriving, and the likely causes."""
+        """Name an input that is not arriving, and the likely causes. Call it until it arrives.
+
+        It waits as at the start, because the nodes of a run that ends do not all stop at once.
+        """
+        now, absence = time.monotonic(), self._absences.get(topic)
+        since = absence.since if absence and now < absence.last_noticed + _SAME_ABSENCE else now
+        self._absences[topic] = _Absence(since, now)
+        if now < since + self._grace:
+            return
         if not self.count_publishers(self.resolve_topic_name(topic)):
             local = self._network == "loopback"
             advice = " If it is on another machine, pass network:=subnet." * local
