@@ -104,7 +104,7 @@ def outcome(profile, model, cause, change):
         return ""
     manifest = model.manifest.model_copy(update={"policy": wrong})
     report = check(profile, dataclasses.replace(model, manifest=manifest))
-    if not report.faults:
+    if not report.failings:
         return "MISSED"
     named = [cause in re.split("[.;]", hint)[0] for hint in report.hints if "ikely" in hint]
     return "named" if any(named[:1]) else "named later" if any(named) else "not named"
@@ -127,7 +127,7 @@ def main():
     models = [imported(given.checkouts, POLICIES[name]) for name in given.only]
     outcomes = collections.defaultdict(list)
     for policy, (profile, model) in zip(given.only, models, strict=True):
-        assert not check(profile, model).faults, f"{policy} fails with no mistake"
+        assert not check(profile, model).failings, f"{policy} fails with no mistake"
         for name, (cause, change) in MISTAKES.items():
             if found := outcome(profile, model, cause, change):
                 print(f"{policy}, {name}: {found}", file=sys.stderr, flush=True)

@@ -27,7 +27,7 @@ LawChoice = str | type[Law]
 Parameters = Mapping[str, object]
 
 
-class InYourLoop:
+class BaseController:
     """What the controllers share. Arrays have one entry for each of `joints`, in that order."""
 
     def __init__(
@@ -137,7 +137,7 @@ class InYourLoop:
         return array
 
 
-class Controller(InYourLoop):
+class Controller(BaseController):
     """Makes each joint answer a target as the healthy one does under τ = kp·(target − q) − kd·q̇.
 
     `kp` [N·m/rad] and `kd` [N·m·s/rad] are one number, or one for each joint. Without them the
@@ -179,7 +179,7 @@ class Controller(InYourLoop):
         return self._tick(self._per_joint("target", target), position, velocity, torso, time)
 
 
-class TorqueController(InYourLoop):
+class TorqueController(BaseController):
     """Makes each joint move as the healthy one would under the torque that you ask for."""
 
     def __init__(

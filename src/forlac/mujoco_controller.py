@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from forlac.controllers import InYourLoop, LawChoice, Parameters, passing_torque
+from forlac.controllers import BaseController, LawChoice, Parameters, passing_torque
 from forlac_core.arrays import Array
 from forlac_core.errors import ForlacError
 from forlac_core.files import user_path, validate
@@ -18,7 +18,7 @@ _NO_STOP = 1e6  # rad or m: the range of a joint that has none
 _ONE_AXIS = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 
 
-class MujocoController(InYourLoop):
+class MujocoController(BaseController):
     """Call `step` before each `mj_step`. `healthy` is the MJCF of the robot with no fault.
 
     With `headroom` above 1, the controller may use that multiple of each motor's `ctrlrange`,

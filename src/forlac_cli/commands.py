@@ -13,6 +13,7 @@ from forlac_core.extras import require
 
 if TYPE_CHECKING:
     from forlac_core.model import Model
+    from forlac_core.policies.description import Description
     from forlac_core.profile import Profile
     from forlac_lab.workers import Workers
     from forlac_policy.steering import Command
@@ -142,7 +143,12 @@ def train(given: Namespace) -> None:
     }
     train(jobs, _workers(given), resume=given.resume, overwrite=given.overwrite)
     for folder in jobs:
-        print(f"{folder}: next, forlac identify --robot {given.robot} --model {folder}")
+        print(f"Wrote {folder}. Next: {_evaluate_line(given.robot, folder, profile.described())}")
+
+
+def _evaluate_line(robot: str, folder: Path, description: "Description") -> str:
+    steered = ["--command", "0.5,0,0"] * bool(description.uses("command"))
+    return shlex.join(["forlac", "evaluate", "--robot", robot, "--model", str(folder), *steered])
 
 
 def import_(given: Namespace) -> None:
@@ -161,9 +167,8 @@ def import_(given: Namespace) -> None:
         again += ["--overwrite"] * given.overwrite + ["--no-check"] * given.no_check
         again += ["--weights", error.path, *(f"{k}:={v}" for k, v in given.pairs.items())]
         raise ForlacError(f"{error}:\n{shlex.join(map(str, again))}") from None
-    steered = ["--command", "0.5,0,0"] * bool(model.description.uses("command"))
-    evaluate = ["forlac", "evaluate", "--robot", given.robot, "--model", str(out), *steered]
-    print(f"Wrote {out}{', unchecked' * given.no_check}. Next: {shlex.join(evaluate)}")
+    evaluate = _evaluate_line(given.robot, out, model.description)
+    print(f"Wrote {out}{', unchecked' * given.no_check}. Next: {evaluate}")
 
 
 def identify(given: Namespace) -> None:

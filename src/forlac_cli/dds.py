@@ -15,7 +15,7 @@ RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _PROFILES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")  # Kilted's, Jazzy's
 _TRANSPORTS, _SERVER = "FASTDDS_BUILTIN_TRANSPORTS", "ROS_DISCOVERY_SERVER"
 # Each would replace our profile, add to it, or have our nodes look for each other elsewhere.
-_WAYS_OUT = (
+_OFF_LOOPBACK = (
     *_PROFILES,
     _SERVER,
     "FASTDDS_ENVIRONMENT_FILE",
@@ -42,11 +42,11 @@ def set_up(network: str = "loopback") -> None:
 def environment(network: str, given: Mapping[str, str]) -> dict[str, str]:
     """`given`, changed so that a ROS process that starts with it reaches as far as `network`."""
     NETWORK.parse(network)
-    result = _users_own(given)
+    result = _without_our_profiles(given)
     if network != "environment":
         result.pop("ROS_LOCALHOST_ONLY", None)  # on Jazzy, it would win over the range
     if network == "loopback":
-        for name in _set_aside(result):
+        for name in _ignored_on_loopback(result):
             del result[name]
         # Every other range adds transports that listen on all interfaces, LOCALHOST too.
         result[RANGE] = "SYSTEM_DEFAULT"
@@ -65,7 +65,8 @@ def notes(network: str) -> list[str]:
     _check_middleware(network, os.environ.get("RMW_IMPLEMENTATION", ""))
     if network != "loopback":
         return [f"network:={network}: whoever DDS reaches can arm the robot and publish torques"]
-    if theirs := [name for name in _set_aside(_users_own(os.environ)) if os.environ[name]]:
+    ignored = _ignored_on_loopback(_without_our_profiles(os.environ))
+    if theirs := [name for name in ignored if os.environ[name]]:
         return [
             f"DDS stays on loopback, and ignores {', '.join(theirs)}. "
             "To reach other machines, pass network:=subnet"
@@ -73,16 +74,16 @@ def notes(network: str) -> list[str]:
     return []
 
 
-def _users_own(given: Mapping[str, str]) -> dict[str, str]:
+def _without_our_profiles(given: Mapping[str, str]) -> dict[str, str]:
     """Less our own profiles, which a process may have inherited."""
     ours = [str(shipped("config", name)) for name in ("loopback.xml", "fastdds.xml")]
     return {name: value for name, value in given.items() if value not in ours}
 
 
-def _set_aside(given: Mapping[str, str]) -> list[str]:
+def _ignored_on_loopback(given: Mapping[str, str]) -> list[str]:
     """A discovery server on this machine stays: its clients find nobody without it."""
     local = _LOCAL_SERVERS.fullmatch(given.get(_SERVER, ""))
-    return [name for name in _WAYS_OUT if name in given and not (name == _SERVER and local)]
+    return [name for name in _OFF_LOOPBACK if name in given and not (name == _SERVER and local)]
 
 
 def _check_middleware(network: str, middleware: str) -> None:

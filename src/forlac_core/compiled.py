@@ -14,7 +14,7 @@ from typing import Any
 from forlac_core import fingerprint
 from forlac_core.files import can_write
 
-__all__ = ["has_told", "njit"]
+__all__ = ["has_announced_compiling", "njit"]
 
 _NOTICEABLE = 1.0  # s of compiling, after which the user is told
 
@@ -55,7 +55,7 @@ class _Cache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         found = super().load_overload(signature, context)
         if found is None and time.monotonic() > _first_miss() + _NOTICEABLE:
-            _tell_once()
+            _announce_compiling()
         return found
 
 
@@ -63,15 +63,15 @@ _first_miss = functools.cache(time.monotonic)
 
 
 @functools.cache
-def _tell_once() -> None:
+def _announce_compiling() -> None:
     logging.getLogger("forlac").warning(
         "forlac: compiling for this machine, which takes under a minute. Later starts skip this"
     )
 
 
-def has_told() -> bool:
+def has_announced_compiling() -> bool:
     """Whether this process has said that it compiles."""
-    return _tell_once.cache_info().currsize > 0
+    return _announce_compiling.cache_info().currsize > 0
 
 
 def _one_at_a_time(compile_: Callable[[Any], Any], lock: Path) -> Callable[[Any], Any]:

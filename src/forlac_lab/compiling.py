@@ -82,12 +82,12 @@ def _compile(profile: Profile, model: Model, reference_model: str) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C gives no traceback
-    from forlac_core.compiled import has_told
+    from forlac_core.compiled import has_announced_compiling
 
     began = time.monotonic()
     try:
         _compile(*pickle.load(sys.stdin.buffer))
     except ForlacError:
         sys.exit(1)
-    if has_told():
+    if has_announced_compiling():
         print(f"forlac: ready after {time.monotonic() - began:.0f} s", file=sys.stderr)

@@ -60,7 +60,7 @@ class PolicyNode(RobotNode):
             self.subscribe(JointState, ARMED, self._on_armed)
         if self._policy.description.has_memory:
             self._inputs += [ARMED] * self._lockstep
-        if self._policy.aware:
+        if self._policy.observes_estimate:
             self.subscribe(JointState, ESTIMATE, self._on_estimate)
             self._inputs += [ESTIMATE] * self._lockstep
         if "imu" in self._sensors:

@@ -24,7 +24,7 @@ class Policy:
         self.steerable = bool(description.uses("command"))
         self.commands = description.command or Commands()
         self.halting = False  # while the controller asks for a standstill, whatever the command
-        self.aware = bool(description.uses("estimate"))
+        self.observes_estimate = bool(description.uses("estimate"))
         self.strength: Array | None = None  # of each motor, as estimated; None is nominal
         self.steer(None)
         self.seed(seed)

@@ -27,13 +27,13 @@ from forlac_core.signals.motors import MotorCommand, MotorConvention, MotorReade
 from forlac_core.signals.torso import Torso
 from forlac_sim.events import load_events
 from forlac_sim.imperfections import Imperfections
+from forlac_sim.late_commands import LateCommands
 from forlac_sim.live_faults import LiveFaults
 from forlac_sim.parameters import SIMULATOR
 from forlac_sim.plant import Plant, UnstableSimulation
-from forlac_sim.punctuality import Punctuality
 from forlac_sim.terrain import Terrain
 
-_REPEAT = 0.05  # s after which an unanswered state goes out again
+_REPEAT_AFTER = 0.05  # s after which an unanswered state goes out again
 _MOST_BEHIND = 0.02  # s; after a longer stall the clock slips instead of catching up
 
 
@@ -69,11 +69,11 @@ class SimulatorNode(RobotNode):
             self.subscribe(JointState, "joint_commands", self._on_command)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SetBool, "~/pause", self._on_pause)
-        self.call_every(_REPEAT, self._watch)
+        self.call_every(_REPEAT_AFTER, self._watch)
         self.call_every(1.0, self._publish_status)
 
         self._step_ns = profile.step_ns
-        self._punctuality = Punctuality(self._plant.period_ns / 1e9)
+        self._late_commands = LateCommands(self._plant.period_ns / 1e9)
         self._answered = self._resetting = self._fallen = False
         self._tick_time = self._sent_time = self._command_time = time.monotonic()
         self._commanded_at = -math.inf  # in simulated time
@@ -99,7 +99,7 @@ class SimulatorNode(RobotNode):
         now = time.monotonic()
         due = self._tick_time + self._plant.period_ns / 1e9 / speed if speed else now
         if now < due or not self._lockstep:  # even when late, take the command that has come
-            executor.spin_once(min(max(due - now, 0.0), _REPEAT))
+            executor.spin_once(min(max(due - now, 0.0), _REPEAT_AFTER))
         if time.monotonic() >= due:
             self._tick_time = due if now - due < _MOST_BEHIND else now
             self._advance()
@@ -120,7 +120,7 @@ class SimulatorNode(RobotNode):
     ) -> None:
         plant = self._plant
         if not self._lockstep:
-            self._punctuality.answered(stamp, info["received_timestamp"])
+            self._late_commands.answered(stamp, info["received_timestamp"])
             # The torque starts when the command arrived, partway through the tick.
             late = (time.monotonic() - self._tick_time) * self.settings["speed"]
             apply(command, min(late, plant.period_ns / 1e9))
@@ -161,7 +161,7 @@ class SimulatorNode(RobotNode):
             (self._states, self._writer.pack(stamp, *plant.joints(), plant.effort())),
         ]
         if not self._lockstep:
-            self._punctuality.sent(stamp)
+            self._late_commands.sent(stamp)
             if self.settings["drop"] > plant.rng.random():
                 self._messages.pop()
         if slow:
@@ -195,7 +195,7 @@ class SimulatorNode(RobotNode):
     def _watch(self) -> None:
         # A repeat makes up for a lost message, and for a node that started later.
         waiting = self._lockstep and (self.settings["paused"] or not self._answered)
-        if waiting and time.monotonic() - self._sent_time >= _REPEAT:
+        if waiting and time.monotonic() - self._sent_time >= _REPEAT_AFTER:
             self._publish()
         if not self.settings["paused"] and time.monotonic() - self._command_time > 1:
             topic = "motor_commands" if self._servos else "joint_commands"
@@ -205,7 +205,7 @@ class SimulatorNode(RobotNode):
         self._fallen_topic.publish(Bool(data=self._fallen))
         level, text = (ERROR, "fallen") if self._fallen else (OK, "upright")
         self.publish_diagnostics(
-            [("robot", level, text, {"time": self._plant.time, **self._punctuality.counts})]
+            [("robot", level, text, {"time": self._plant.time, **self._late_commands.counts})]
         )
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

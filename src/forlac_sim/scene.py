@@ -50,11 +50,11 @@ class Scene:
         offsets = self.data.geom_xpos[body] - self.data.subtree_com[self._torso]
         reach = np.linalg.norm(offsets, axis=1) + model.geom_rbound[body]
         self._radius = float(reach.max(initial=0.1))
-        self._dress()
+        self._style_scenery()
         self._own_colours = model.geom_rgba.copy()
         self._shown_colours = model.geom_rgba.copy()  # a material's, unless the geom has its own
-        dressed = (model.geom_matid >= 0) & (model.geom_rgba == _UNSET).all(1)
-        self._shown_colours[dressed] = model.mat_rgba[model.geom_matid[dressed]]
+        has_material = (model.geom_matid >= 0) & (model.geom_rgba == _UNSET).all(1)
+        self._shown_colours[has_material] = model.mat_rgba[model.geom_matid[has_material]]
         self._links = dict(zip(profile.names, model.jnt_bodyid[world.body.joint_ids], strict=True))
 
     def tint(self, colours: Mapping[str, Colour]) -> None:
@@ -105,7 +105,7 @@ class Scene:
         camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, self._torso
         camera.azimuth, camera.elevation, camera.distance = 90, -12, distance * self._radius
 
-    def _dress(self) -> None:
+    def _style_scenery(self) -> None:
         model = self.model
         floors = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
         model.geom_size[floors, :2] = 0  # MuJoCo draws such a plane without end

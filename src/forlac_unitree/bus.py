@@ -55,10 +55,10 @@ class Bus:
                 with socket.socket(fileno=os.dup(descriptor)) as listening:
                     listening.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
         self.participant = DomainParticipant(domain)
-        self.byte: Any = types.byte  # see `finds`
+        self.byte: Any = types.byte  # see `has_publisher`
         self._publications = BuiltinDataReader(self.participant, BuiltinTopicDcpsPublication)
 
-    def finds(self, topic: str, struct: Struct) -> bool:
+    def has_publisher(self, topic: str, struct: Struct) -> bool:
         """Whether somebody publishes this. Ask until so, and only then make readers and writers.
 
         The robots announce their bytes as `octet`, and Unitree's Python SDK on Cyclone 11 as

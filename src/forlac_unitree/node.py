@@ -108,7 +108,7 @@ class UnitreeNode(RobotNode):
 
     def _watch(self) -> None:
         bus, robot = self._bus, self._robot
-        while not bus.finds(STATES, robot.state_type):
+        while not bus.has_publisher(STATES, robot.state_type):
             self._guard(time.monotonic(), self._silence)
             self._publish_fault(time.monotonic())
             time.sleep(REVIEW)

@@ -9,7 +9,8 @@ from drivers import Altering, Driver, held, moving_average, repeating
 pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
 from sensor_msgs.msg import JointState
 
-from forlac_core.ros.messages import JointWriter, write_imu, write_odometry
+from forlac_core.ros.cdr import pack_imu, unpack_imu
+from forlac_core.ros.messages import JointWriter, write_odometry
 from forlac_core.signals.joints import STATE
 from forlac_mrac.driver_contract import Status, Survey
 from forlac_sim.plant import Plant
@@ -22,7 +23,7 @@ def survey(cheetah, driver, rate=500, odom_rate=50, shaken=True, alter=lambda me
     for tick in range(3 * rate):
         now = plant.time_ns
         info = {"received_timestamp": now}
-        found.take("imu", write_imu(now, driver.torso(plant.imu())), info)
+        found.take("imu", unpack_imu(pack_imu(now, driver.torso(plant.imu()))), info)
         alter(message := writer.write(now, *driver.joints(*plant.joints())))
         found.take("joint_states", message, info)
         if tick % (rate // odom_rate) == 0:

@@ -68,11 +68,14 @@ def test_the_imu_agrees_with_mujocos_own_sensors(ball, torso):
 
 def test_the_imus_message_is_in_the_sensors_frame_and_reads_back_in_the_torsos(ball):
     pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
-    from forlac_core.ros.messages import write_imu
+    from rclpy.serialization import deserialize_message
+    from sensor_msgs.msg import Imu
+
+    from forlac_core.ros.cdr import pack_imu
 
     profile = ball()
     plant = Plant(profile)
-    message = write_imu(7, plant.imu_reading())
+    message = deserialize_message(pack_imu(7, plant.imu_reading()), Imu)
     assert message.linear_acceleration.x == pytest.approx(plant.imu_reading()[7])
     stamp, imu = ImuReader(profile).read(message)
     assert (stamp, *imu) == pytest.approx((7, *plant.imu()))

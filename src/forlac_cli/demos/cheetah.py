@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from forlac_cli.demos.nodes import Curves, new_bag, own_domain, read_whole_run, run_nodes
 from forlac_core.model import load_model
 from forlac_core.profile import Profile, load_profile
-from forlac_lab.figures.plots import HEALTH, Curve, draw_health, draw_speed, save
+from forlac_lab.figures.plots import HEALTH, Curve, draw_health, draw_speed, save_with_legend
 from forlac_lab.loop import ClosedLoop
 from forlac_mrac.health import Health
 from forlac_sim.events import NOMINAL, Event, Timeline, load_events
@@ -101,7 +101,7 @@ def draw(
         below[-1].set(xlabel="time [s]", xlim=(0, DURATION))
     grid[0, 0].set_ymargin(0.14)  # room for the faults' names
     true = Line2D([], [], color="black", linestyle="--", linewidth=1, label="true value")
-    save(figure, profile.names, out, [true])
+    save_with_legend(figure, profile.names, out, [true])
 
 
 def _truth(profile: Profile, events: Sequence[Event]) -> tuple[list[float], dict[str, list[float]]]:

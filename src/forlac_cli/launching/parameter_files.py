@@ -27,7 +27,7 @@ class Overrides(NamedTuple):
     values: dict[str, Any]
     shared: list[str]  # names that reach other people's nodes too, through a wildcard
 
-    def strays(self, declared: Collection[str]) -> list[str]:
+    def undeclared(self, declared: Collection[str]) -> list[str]:
         """Names that are meant for this node alone, and that it does not have."""
         ours = {*declared, *self.shared}
         return [name for name in self.values if name not in ours and not name.startswith(ROS_OWN)]

@@ -87,7 +87,7 @@ def _inherited_flags(context: LaunchContext) -> list[str]:
     return flags
 
 
-def _keep_apart(context: LaunchContext, mode: Mode, given: dict[str, str]) -> None:
+def _choose_namespace_and_clock(context: LaunchContext, mode: Mode, given: dict[str, str]) -> None:
     """Settle the namespace and the clock of this stack, given those that came before it."""
     pushed = context.launch_configurations.get("ros_namespace")
     namespace = (prefix_namespace(pushed, given.get("namespace")) or "").strip("/")
@@ -102,7 +102,7 @@ def _keep_apart(context: LaunchContext, mode: Mode, given: dict[str, str]) -> No
 
 def _actions(context: LaunchContext, mode: Mode, outer: Mapping[str, Any]) -> list[Any]:
     given = _take_arguments(context, mode, outer)
-    _keep_apart(context, mode, given)
+    _choose_namespace_and_clock(context, mode, given)
     launch = plan(mode, given, _inherited_flags(context))
     launch.compile()
     exits = _Exits()

@@ -39,7 +39,7 @@ def check(node: str, words: Sequence[str]) -> str:
     misspelt = [n for n in given.shared if n not in ours and near_miss(n, own)]
     # With `-p`, a name in one of our groups is meant for this node, too.
     typos = [n for n in typed if n in misspelt or (n.startswith(groups) and n not in ours)]
-    for name in given.strays(own) + typos:
+    for name in given.undeclared(own) + typos:
         raise ForlacError(unknown("parameter", name, own))
     network = str(NETWORK.parse(given.values.get("network", NETWORK.default)))
     ignored = [f"ignored: {unknown('parameter', name, own)}" for name in misspelt]

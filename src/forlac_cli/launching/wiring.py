@@ -148,7 +148,7 @@ def plan(mode: Mode, given: Mapping[str, str], inherited: Sequence[str] = ()) ->
             shared = nodes["policy"].values
         settings.update(_only(defaults | shared, settings))
         try:
-            for name in found[node].strays(settings.declared):
+            for name in found[node].undeclared(settings.declared):
                 raise ForlacError(unknown("parameter", name, settings.declared))
             settings.update(_only(found[node].values, settings))
         except ForlacError as error:

@@ -21,7 +21,8 @@ from forlac_core.errors import ForlacError
 from forlac_core.resources import shipped
 from forlac_mrac.supervision.states import State
 
-_FEW, _MOST_LIMBS = 7, 5  # curves whose legend leaves room in one plot; plots in limbs.perspective
+_MOST_CURVES = 7  # whose legend leaves room in one plot
+_MOST_LIMBS = 5  # the plots in limbs.perspective
 _MOTOR = "controller/health/motor"
 _TIMEOUT = 30.0  # s; then rqt opens without the topics that are missing
 _SAMPLE = 0.2  # s between the points of a limb's curves
@@ -36,9 +37,9 @@ class Plot(NamedTuple):
 def limbs(names: Sequence[str]) -> list[list[str]]:
     """The joints in runs that begin with the same word or, where that is no help, evenly."""
     runs = [list(run) for _, run in itertools.groupby(names, lambda n: re.split(r"[\W_]", n)[0])]
-    if len(runs) <= _MOST_LIMBS and max(map(len, runs)) <= _FEW:
+    if len(runs) <= _MOST_LIMBS and max(map(len, runs)) <= _MOST_CURVES:
         return runs
-    count = min(-(-len(names) // _FEW), _MOST_LIMBS)
+    count = min(-(-len(names) // _MOST_CURVES), _MOST_LIMBS)
     return [part.tolist() for part in np.array_split(np.array(names), count)]
 
 
@@ -47,10 +48,10 @@ class RqtNode(WindowNode):
         super().__init__("rqt")
         if not shutil.which("rqt"):
             raise ForlacError("no rqt here, so no plots; it comes with a ROS 2 desktop install")
-        self._many = len(self.profile.joints) > _FEW
-        self._deadline, self._told_at = time.monotonic() + _TIMEOUT, 0.0
+        self._plots_limbs = len(self.profile.joints) > _MOST_CURVES
+        self._deadline, self._published_at = time.monotonic() + _TIMEOUT, 0.0
         self._motors: dict[str, Any] = {}
-        if self._many:  # a legend shows the topic, so each joint gets one with its name
+        if self._plots_limbs:  # a legend shows the topic, so each joint gets one with its name
             for name in self.profile.names:
                 token = re.sub(r"[^A-Za-z0-9]+", "_", name).removesuffix("_joint").strip("_")
                 self._motors[name] = self.add_publisher(
@@ -62,10 +63,10 @@ class RqtNode(WindowNode):
         needed = ["controller/state", *["odom"] * ("odom" in self.profile.sensors)]
         if not all(map(self._is_published, needed)) and time.monotonic() < self._deadline:
             return
-        name = "limbs" if self._many else "forlac"
+        name = "limbs" if self._plots_limbs else "forlac"
         perspective = json.loads(shipped("config", f"{name}.perspective").read_text())
         manager = perspective["groups"]["pluginmanager"]
-        plots = [self._speed(), *(self._by_limb() if self._many else self._by_quantity())]
+        plots = [self._speed(), *(self._by_limb() if self._plots_limbs else self._by_quantity())]
         for number, plot in enumerate(plots, 1):
             groups = manager["groups"][f"plugin__rqt_plot__Plot__{number}"]["groups"]
             _put(groups["plugin"], topics=plot.curves, y_limits=plot.y_limits and [*plot.y_limits])
@@ -74,7 +75,7 @@ class RqtNode(WindowNode):
         _put(manager, **{"running-plugins": plugins})
         nodes = [f"{self.get_namespace().rstrip('/')}/{n}" for n in ("controller", "simulator")]
         tuning = manager["groups"]["plugin__rqt_reconfigure__Param__1"]["groups"]["plugin"]
-        if not self._many:  # else the hundreds of sliders would keep the window from opening
+        if not self._plots_limbs:  # else the hundreds of sliders would keep the window from opening
             _put(tuning, selected_nodes=nodes)
 
         file = self.folder / "forlac.perspective"
@@ -108,8 +109,8 @@ class RqtNode(WindowNode):
         return plots
 
     def _on_motors(self, message: JointState) -> None:
-        if (now := time.monotonic()) > self._told_at + _SAMPLE:
-            self._told_at = now
+        if (now := time.monotonic()) > self._published_at + _SAMPLE:
+            self._published_at = now
             for name, value in zip(message.name, message.position, strict=False):
                 if name in self._motors:
                     self._motors[name].publish(Float64(data=value))

@@ -48,22 +48,24 @@ def complete_joints(given: Any, body: Body | None, source: Path) -> Any:
     if not all(isinstance(keys, dict) for keys in joints.values()):
         return given
     whole = joints and all(keys.keys() >= _LIMITS.keys() for keys in joints.values())
-    return _with_the_files(joints, body, source) if body and (body.urdf or not whole) else joints
+    if body and (body.urdf or not whole):
+        return _completed_from_file(joints, body, source)
+    return joints
 
 
-def _with_the_files(joints: dict[str, Any], body: Body, source: Path) -> dict[str, Any]:
+def _completed_from_file(joints: dict[str, Any], body: Body, source: Path) -> dict[str, Any]:
     present = file_joints(body)
     names = [name for name in joints if name not in body.fixed]
 
-    def comes_along(joint: FileJoint) -> bool:
+    def is_included(joint: FileJoint) -> bool:
         """Beside those that are listed, an MJCF's joint does only if it can be driven as it is."""
         has_limits = bool(joint.effort and joint.range)
         usable = joint.kind == "hinge" and (has_limits or not joints)
         return joint.driven and (usable or bool(body.urdf))
 
-    for name in names:
+    for name in names:  # a misspelt one would be left out below
         check_hinge(name, present, f"{source}: joints")
-    wanted = [name for name, joint in present.items() if name in names or comes_along(joint)]
+    wanted = [name for name, joint in present.items() if name in names or is_included(joint)]
     completed = {}
     # The profile's own order counts only if it lists them all.
     for name in names if len(names) == len(wanted) else wanted:

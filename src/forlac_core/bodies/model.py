@@ -39,7 +39,7 @@ class BodyModel:
 
     def __init__(self, profile: Profile, plant: str | Path | None = None, visual: bool = False):
         self._profile, self._is_plant = profile, bool(plant)
-        self.settings = _stand_in(profile, str(plant)) if plant else body_of(profile)
+        self.settings = _plant_body(profile, str(plant)) if plant else body_of(profile)
         self.path = path = body_file(self.settings)
         robot = read_urdf(path, self.settings.fixed)
         self.is_urdf = robot is not None
@@ -145,7 +145,7 @@ def body_of(profile: Profile) -> Body:
     return profile.body
 
 
-def _stand_in(profile: Profile, file: str) -> Body:
+def _plant_body(profile: Profile, file: str) -> Body:
     """Another file, with those of the profile's settings that are not about its own."""
     body = profile.body or Body(mjcf=file, period=min(profile.period, 0.002))
     changes = {"mjcf": file, "urdf": None, "package": None}

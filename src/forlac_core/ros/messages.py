@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
-from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import Imu as ImuMessage
 from sensor_msgs.msg import JointState
 
 from forlac_core.arrays import Array
 from forlac_core.profile import Profile
-from forlac_core.ros.cdr import JointStatePacker, pack_imu
+from forlac_core.ros.cdr import JointStatePacker
 from forlac_core.signals.joints import Convention
 from forlac_core.signals.motors import FIELDS, MotorCommand, MotorConvention, row_names
 from forlac_core.signals.torso import Torso
@@ -79,7 +77,3 @@ def write_odometry(stamp_ns: int, torso: Torso) -> Odometry:
     p, q, v, w = pose.position, pose.orientation, twist.linear, twist.angular
     p.x, p.y, p.z, q.x, q.y, q.z, q.w, v.x, v.y, v.z, w.x, w.y, w.z = map(float, torso)
     return message
-
-
-def write_imu(stamp_ns: int, reading: Sequence[float]) -> ImuMessage:
-    return deserialize_message(pack_imu(stamp_ns, reading), ImuMessage)

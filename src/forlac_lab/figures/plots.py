@@ -183,7 +183,9 @@ def label(axes: Axes, title: str, unit: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def save(figure: Figure, order: Sequence[str], out: Path, extra: Sequence[Line2D] = ()) -> None:
+def save_with_legend(
+    figure: Figure, order: Sequence[str], out: Path, extra: Sequence[Line2D] = ()
+) -> None:
     """Add the joints' legend, and write the picture."""
     handles = [Line2D([], [], color=_colour(j, len(order))) for j in range(len(order))]
     if labels := [*order, *(str(line.get_label()) for line in extra)]:
@@ -229,4 +231,4 @@ def plot_bag(bag: Path, topics: Mapping[str, str], out: Path) -> None:
     for axes in (panels[rows - 1], panels[-1]):
         axes.set_xlabel("time [s]")
     figure.suptitle(bag.resolve().name, parse_math=False)
-    save(figure, order, out)
+    save_with_legend(figure, order, out)

@@ -36,8 +36,8 @@ def import_policy(
         print(f"Check in simulation, on {robot.name} under the law `fixed`:", flush=True)
         report = check(robot, model)
         print(report.text(), flush=True)
-        if report.faults:
-            verdict = f"the check failed: the robot {', and '.join(report.faults)}."
+        if report.failings:
+            verdict = f"the check failed: the robot {', and '.join(report.failings)}."
             last = f"Nothing was written to {out}. To watch it in simulation, add --no-check"
             raise ForlacError("\n".join([verdict, *report.hints, last]))
         imported["check"] = report.written()

@@ -50,7 +50,7 @@ class NotAsked(ForlacError):
         self.path = path
 
 
-def _agreed(torchscript: Path) -> bool:
+def _user_trusts(torchscript: Path) -> bool:
     """Only a person can agree: not a pipe, and not silence."""
     if not sys.stdin.isatty():
         return False
@@ -74,15 +74,15 @@ def read_policy(
         source.graph = Graph(path, content)
 
     # What is wrong with the config comes first, so that nobody trusts a file in vain.
-    description = _described(source, form.read(source), answers)
+    description = _complete_description(source, form.read(source), answers)
     if not path:
         looked = f" in {places[0].parent}" if len({p.parent for p in places}) == 1 else " near it"
         raise source.error(f"found no weights{looked}; name the file with --weights")
     if not kind:
         raise ForlacError(f"{path}: is neither ONNX nor TorchScript")
-    if kind == "torchscript" and not weights and not _agreed(path):
+    if kind == "torchscript" and not weights and not _user_trusts(path):
         raise NotAsked(path)
-    graph, description = _fitted(source, description, path, content)
+    graph, description = _matching_graph(source, description, path, content)
 
     imported = {
         "format": form.NAME,
@@ -103,7 +103,9 @@ def _origin(path: Path, content: bytes) -> dict[str, str]:
 
 def _recognised(config: Path, robot: Profile) -> tuple[Format, Source]:
     if config.is_dir():
-        raise ForlacError(f"{config}: is a folder; name the trainer's config in it{_near(config)}")
+        raise ForlacError(
+            f"{config}: is a folder; name the trainer's config in it{_nearby_configs(config)}"
+        )
     content = read_bytes(config, MAX_FILE_BYTES)
     if not content.strip():
         raise ForlacError(f"{config}: is empty")
@@ -120,25 +122,25 @@ def _recognised(config: Path, robot: Profile) -> tuple[Format, Source]:
         raise ForlacError(
             f"{config}: holds weights, and nothing that says what they observe. Give the trainer's "
             "config or a description (see docs/import.md), and this file as --weights"
-            + _near(config)
+            + _nearby_configs(config)
         )
     raise ForlacError(
         f"{config}: is none of {', '.join(form.NAME for form in FORMATS)}. "
-        "For another trainer, write a description (see docs/import.md)" + _near(config)
+        "For another trainer, write a description (see docs/import.md)" + _nearby_configs(config)
     )
 
 
-def _near(named: Path) -> str:
+def _nearby_configs(named: Path) -> str:
     folder = named if named.is_dir() else named.parent
     found = {os.path.normpath(path) for pattern in _NEARBY for path in folder.glob(pattern)}
     others = sorted(found - {os.path.normpath(named)})
     return f". Did you mean {' or '.join(others[:4])}?" if others else ""
 
 
-def _described(source: Source, draft: Draft, answers: Mapping[str, str]) -> Description:
+def _complete_description(source: Source, draft: Draft, answers: Mapping[str, str]) -> Description:
     content = answered(draft.description, answers, draft.terms)
     _use_profile_names(content, source.robot)
-    content["hold"] = _held(source, draft, content)
+    content["hold"] = _hold_section(source, draft, content)
     if not any(term.get("term") == "command" for term in terms_of(content)) and not isinstance(
         content.get("observation"), Missing
     ):
@@ -164,7 +166,7 @@ def _use_profile_names(content: dict[str, Any], robot: Profile) -> None:
             part["joints"] = [ours.get(str(name), name) for name in part["joints"]]
 
 
-def _held(source: Source, draft: Draft, content: Mapping[str, Any]) -> Any:
+def _hold_section(source: Source, draft: Draft, content: Mapping[str, Any]) -> Any:
     """The `hold` of the robot's other joints: the user's, else the file's, else Unitree's."""
     action, given = content.get("action"), content.get("hold") or {}
     driven = action.get("joints") if isinstance(action, dict) else None
@@ -190,7 +192,7 @@ def _held(source: Source, draft: Draft, content: Mapping[str, Any]) -> Any:
     return {"joints": idle} | hold | given
 
 
-def _fitted(
+def _matching_graph(
     source: Source, description: Description, path: Path, content: bytes
 ) -> tuple[Graph, Description]:
     """The weights as ONNX, and the description with their recurrent state."""

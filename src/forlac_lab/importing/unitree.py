@@ -94,7 +94,7 @@ def upper_body(profile: Profile) -> Resting:
     return {name: (0.0, *gains) for name, gains in robot.upper_body.items()} if robot else {}
 
 
-def steadied(source: Source, resting: Resting, driven: Sequence[str]) -> Resting:
+def with_damped_waist(source: Source, resting: Resting, driven: Sequence[str]) -> Resting:
     """The file's gains for the joints that stand still, but with enough damping in the waist."""
     steady = dict(resting)
     for name, (pose, kp, kd) in resting.items():

@@ -166,7 +166,7 @@ class ClosedLoop(Loop):
 
     def step(self, log: list[Array] | None = None) -> None:
         """One step of the policy; see `advance` for the log."""
-        if self.policy.aware:
+        if self.policy.observes_estimate:
             self.policy.strength = self.controller.strength
         self.policy.halting = self.supervisor.state is State.HALTING
         self.advance(self.policy.references(self.seen, *self.joints, self.supervisor.armed), 0, log)

@@ -64,7 +64,9 @@ def evaluate(
         swept = " times combinations" * (len(combinations) > 1)
         raise ForlacError(f"duration times seeds{swept} should be at most {MAX_SECONDS:,.0f} s")
     trials = [
-        _Trial(profile, model, *_sorted_out(profile, settings), events, duration, command, plant)
+        _Trial(
+            profile, model, *_split_settings(profile, settings), events, duration, command, plant
+        )
         for settings in combinations
     ]
     if not workers.scheduler:
@@ -82,7 +84,7 @@ def evaluate(
     ]
 
 
-def _sorted_out(
+def _split_settings(
     profile: Profile, settings: Mapping[str, object]
 ) -> tuple[dict[str, object], Imperfections, Terrain]:
     """All are checked here, so that a sweep does not fail at its last combination."""

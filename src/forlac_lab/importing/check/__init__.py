@@ -1,1 +1,1 @@
-"""The check in simulation that ends an import. docs/import.md has its thresholds and why."""
+"""The check in simulation that ends an import. docs/import.md has its thresholds."""

@@ -26,7 +26,7 @@ MOTIONS = (
 
 
 def _commands(results: Sequence[Result]) -> Array:
-    return np.array([result.leg.command or np.zeros(3) for result in results])
+    return np.array([result.stage.command or np.zeros(3) for result in results])
 
 
 def share(results: Sequence[Result], motion: Motion) -> float:
@@ -36,11 +36,11 @@ def share(results: Sequence[Result], motion: Motion) -> float:
     return float((made * told).sum() / (told * told).sum()) if told.any() else 1.0
 
 
-def faults(results: Sequence[Result]) -> list[str]:
+def failings(results: Sequence[Result]) -> list[str]:
     """What fails the check, each as the rest of a sentence about the robot."""
     if results[-1].failure:
-        return [f"{results[-1].failure} in `{results[-1].leg.name}`"]
-    if results[0].leg.command is None:
+        return [f"{results[-1].failure} in `{results[-1].stage.name}`"]
+    if results[0].stage.command is None:
         return []
     found = []
     for motion in MOTIONS:
@@ -50,7 +50,7 @@ def faults(results: Sequence[Result]) -> list[str]:
             found.append(f"makes {made:.0%} of the {motion.name} that it is told")
         strays = [np.abs(_stray(result)[motion.axes]).max() for result in results]
         if max(strays) > motion.stray:
-            worst = results[int(np.argmax(strays))].leg.name
+            worst = results[int(np.argmax(strays))].stage.name
             found.append(f"strays by {max(strays):.2f} {motion.unit} in `{worst}`")
     return found
 
@@ -58,7 +58,7 @@ def faults(results: Sequence[Result]) -> list[str]:
 def drifts(result: Result) -> bool:
     """It strays by half of what would fail it, which its user should know."""
     stray = np.abs(_stray(result))
-    return bool(result.leg.command) and any(stray[m.axes].max() > m.stray / 2 for m in MOTIONS)
+    return bool(result.stage.command) and any(stray[m.axes].max() > m.stray / 2 for m in MOTIONS)
 
 
 def _stray(result: Result) -> Array:
@@ -74,9 +74,9 @@ def roughness(results: Sequence[Result]) -> float:
     which it is much smoother is likely the right one. One that takes no command would be smoothest
     at rest, so its slowness counts instead.
     """
-    if results[0].leg.command is None:  # all that is known of such a policy is that it runs
+    if results[0].stage.command is None:  # all that is known of such a policy is that it runs
         return 1 / (0.5 + abs(float(results[-1].velocity[:, 0].mean())))
-    moving = [result for result in results if any(result.leg.command or ())] or results
+    moving = [result for result in results if any(result.stage.command or ())] or results
     told = _commands(moving)
     errors = np.concatenate([result.velocity - told[i] for i, result in enumerate(moving)])
     measures = [errors[:, motion.axes] for motion in MOTIONS]

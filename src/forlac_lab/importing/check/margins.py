@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forlac_core.profile import Profile
-from forlac_lab.importing.check.trials import STILL, Hardship, Leg, Result, Trials
+from forlac_lab.importing.check.trials import STILL, Hardship, Result, Stage, Trials
 from forlac_sim.events import Event
 
 
@@ -42,11 +42,11 @@ LADDERS = (
 
 def margin(trials: Trials, sound: Sequence[Result], ladder: Ladder) -> str:
     """The harshest rung at which the robot stays up and keeps half its speed, by bisection."""
-    course = [result.leg for result in sound[:3]]
+    course = [result.stage for result in sound[:3]]
     if course[0].command is None:
         course = course[:2]
     else:
-        course.append(Leg("stop", STILL, 1.5))
+        course.append(Stage("stop", STILL, 1.5))
     usual = sound[1].velocity.mean(0)
 
     def fails(rung: int) -> bool:

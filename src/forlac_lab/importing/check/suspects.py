@@ -14,7 +14,7 @@ from forlac_sim.plant import Plant
 
 # A description that passes is still wrong if a change makes the gait this much less rough. A sound
 # policy may gain a little from a factor of two on a body that is not its own, but not from four.
-NEAR, FAR = 0.8, 0.9
+AFTER_SMALL_CHANGE, AFTER_LARGE_CHANGE = 0.8, 0.9
 NEVER = 0.0  # for changes that only serve to explain a failure
 
 _FACTORS = {
@@ -34,7 +34,7 @@ class Suspect(NamedTuple):
     cause: str  # what is wrong, if this change helps
     change: str
     pairs: dict[str, str]
-    telling: float  # the ratio of roughness below which it fails a description that passed
+    failing_ratio: float  # of roughness: below it, a description that passed fails after all
 
     @property
     def words(self) -> str:
@@ -46,33 +46,33 @@ def suspects(description: Description, plant: Plant) -> Iterator[Suspect]:
     """The likeliest first, since time may run out."""
     action = description.action
     for factor in (0.5, 2, 0.25, 4):
-        pairs = {"action.scale": _written(np.multiply(action.scale, factor))}
-        yield Suspect("the action's scale", f"it ×{factor:g}", pairs, _telling(factor))
+        pairs = {"action.scale": _as_typed(np.multiply(action.scale, factor))}
+        yield Suspect("the action's scale", f"it ×{factor:g}", pairs, _failing_ratio(factor))
     yield from _orders(description, plant)
     yield from _histories(description)
     for term in description.observation:
         cause, key = f"the scale of {term.term}", f"{term.term}.scale"
         for factor in _FACTORS.get(term.term, ()):
-            pairs = {key: _written(np.multiply(term.scale, factor))}
-            yield Suspect(cause, f"it ×{factor:g}", pairs, _telling(factor))
+            pairs = {key: _as_typed(np.multiply(term.scale, factor))}
+            yield Suspect(cause, f"it ×{factor:g}", pairs, _failing_ratio(factor))
         if term.term == "command" and not term.pick:
             own = spread(term.scale, 3)
             for scale in (*_COMMAND_SCALES, own * 2, own / 2):
                 if not np.array_equal(scale, own):
-                    yield Suspect(cause, "another", {key: _written(scale)}, NEVER)
+                    yield Suspect(cause, "another", {key: _as_typed(scale)}, NEVER)
     for factor in (2, 0.5):
-        pairs = {"period": _written([description.period * factor])}
+        pairs = {"period": _as_typed([description.period * factor])}
         yield Suspect("the policy's period", f"it ×{factor:g}", pairs, NEVER)
     if description.hold:
-        pairs = {"hold.kd": _written(np.multiply(description.hold.kd, 3))}
+        pairs = {"hold.kd": _as_typed(np.multiply(description.hold.kd, 3))}
         yield Suspect("the damping of the joints that it does not drive", "it ×3", pairs, NEVER)
 
 
-def _telling(factor: float) -> float:
-    return NEAR if 0.4 < factor < 2.5 else FAR
+def _failing_ratio(factor: float) -> float:
+    return AFTER_SMALL_CHANGE if 0.4 < factor < 2.5 else AFTER_LARGE_CHANGE
 
 
-def _written(values: Iterable[float]) -> str:
+def _as_typed(values: Iterable[float]) -> str:
     words = [f"{value:g}" for value in values]
     return words[0] if len(set(words)) == 1 else ",".join(words)
 
@@ -90,7 +90,7 @@ def _histories(description: Description) -> Iterator[Suspect]:
         ("the frames grouped the other way", regroup),
         ("the frames reversed and grouped the other way", reverse | regroup),
     ):
-        yield Suspect("the order of the history", change, pairs, FAR)
+        yield Suspect("the order of the history", change, pairs, AFTER_LARGE_CHANGE)
 
 
 def _orders(description: Description, plant: Plant) -> Iterator[Suspect]:
@@ -107,10 +107,10 @@ def _orders(description: Description, plant: Plant) -> Iterator[Suspect]:
                     values = spread(amounts, len(given))
                     reordered = values[[given.index(name) for name in names]]
                     if not np.array_equal(values, reordered):
-                        pairs[f"action.{field}"] = _written(reordered)
+                        pairs[f"action.{field}"] = _as_typed(reordered)
             if pairs not in seen:
                 seen.append(pairs)
-                yield Suspect("the joint order", change, pairs, FAR)
+                yield Suspect("the joint order", change, pairs, AFTER_LARGE_CHANGE)
 
 
 def _usual_orders(given: Sequence[str], plant: Plant) -> Iterator[tuple[str, list[str]]]:

@@ -20,18 +20,18 @@ SETTLE = 1.0  # s after each new command, which are not judged
 STILL = (0.0, 0.0, 0.0)
 
 
-class Leg(NamedTuple):
+class Stage(NamedTuple):
     name: str
     command: tuple[float, ...] | None  # None for a policy that cannot be steered
     seconds: float = 3.0
 
 
-def course_for(description: Description) -> list[Leg]:
+def course_for(description: Description) -> list[Stage]:
     """Each command that the policy has a range for. It turns while it walks, since many policies
     were never taught to turn on the spot.
     """
     if not (description.uses("command") and description.command):
-        return [Leg("start", None, 2.0), Leg("walk", None, 4.0), Leg("walk on", None, 14.0)]
+        return [Stage("start", None, 2.0), Stage("walk", None, 4.0), Stage("walk on", None, 14.0)]
     wishes = [
         ("forward", 0, (0.8, 0, 0)),
         ("turn left", 2, (0.4, 0, 0.8)),
@@ -41,15 +41,17 @@ def course_for(description: Description) -> list[Leg]:
         ("turn right", 2, (0.4, 0, -0.8)),
     ]
     cut = description.command.cut
-    legs = [Leg(name, tuple(cut(wish).tolist())) for name, axis, wish in wishes if cut(wish)[axis]]
-    return [Leg("stand", STILL, 2.0), *legs, Leg("stop", STILL)]
+    stages = [
+        Stage(name, tuple(cut(wish).tolist())) for name, axis, wish in wishes if cut(wish)[axis]
+    ]
+    return [Stage("stand", STILL, 2.0), *stages, Stage("stop", STILL)]
 
 
 class Result(NamedTuple):
-    """Of one leg. All but `efforts` have a row for each policy step after it has settled."""
+    """Of one stage. All but `efforts` have a row for each policy step after it has settled."""
 
-    leg: Leg
-    failure: str  # why the run ended in this leg; empty if it did not
+    stage: Stage
+    failure: str  # why the run ended in this stage; empty if it did not
     velocity: Array  # forward and sideways in m/s, turning in rad/s
     tilt: Array  # rad
     rocking: Array  # rad/s, of roll and pitch together
@@ -76,11 +78,11 @@ class Trials:
 
     def run(
         self,
-        course: Sequence[Leg],
+        course: Sequence[Stage],
         description: Description | None = None,
         hardship: Hardship = NONE,
     ) -> list[Result]:
-        """A result for each leg, up to the first fall or safety stop."""
+        """A result for each stage, up to the first fall or safety stop."""
         description, plant = description or self.model.description, self.plant
         # A plant starts in its policy's pose.
         names = self.robot.names
@@ -92,8 +94,8 @@ class Trials:
         loop.start(0, hardship.events, Imperfections(delay=hardship.torque_delay))
         loop.delay(hardship.policy_delay)
         results = []
-        for leg in course:
-            results.append(_walk(loop, leg))
+        for stage in course:
+            results.append(_walk(loop, stage))
             if results[-1].failure:
                 break
         return results
@@ -110,11 +112,11 @@ class _LateLoop(ClosedLoop):
         super().advance(self._under_way[0], self._arrival, log)
 
 
-def _walk(loop: ClosedLoop, leg: Leg) -> Result:
-    loop.steer(leg.command)
+def _walk(loop: ClosedLoop, stage: Stage) -> Result:
+    loop.steer(stage.command)
     began, failure = loop.plant.time, ""
     rows, efforts = [], [np.zeros((0, len(loop.profile.joints)))]
-    while not failure and loop.plant.time < began + leg.seconds - 1e-6:
+    while not failure and loop.plant.time < began + stage.seconds - 1e-6:
         try:
             loop.step()
         except UnstableSimulation:
@@ -132,4 +134,4 @@ def _walk(loop: ClosedLoop, leg: Leg) -> Result:
             failure = f"is stopped by the controller ({loop.supervisor.reason})"
     *by_axis, tilt, rocking, bouncing, powers = np.reshape(rows, (-1, 7)).T
     velocity, efforts_by_tick = np.column_stack(by_axis), np.concatenate(efforts)
-    return Result(leg, failure, velocity, tilt, rocking, bouncing, powers, efforts_by_tick)
+    return Result(stage, failure, velocity, tilt, rocking, bouncing, powers, efforts_by_tick)

@@ -72,7 +72,7 @@ def read(source: Source) -> Draft:
         arrays_of_held = "arm_waist_target", "arm_waist_kps", "arm_waist_kds"
         source.check_lengths(given, len(held), "joints", *arrays_of_held)
         rows = zip(given.arm_waist_target, given.arm_waist_kps, given.arm_waist_kds, strict=True)
-        resting = unitree.steadied(source, dict(zip(held, rows, strict=True)), ())
+        resting = unitree.with_damped_waist(source, dict(zip(held, rows, strict=True)), ())
     else:
         joints = _simulated_joints(source, given)
 

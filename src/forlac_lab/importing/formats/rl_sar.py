@@ -107,7 +107,7 @@ def read(source: Source) -> Draft:
     # The joints that the policy leaves out stay as standing up left them.
     standing = zip(robot.default_dof_pos, robot.fixed_kp, robot.fixed_kd, strict=False)
     resting = dict(zip(motors, standing, strict=False))
-    return Draft(description, unitree.steadied(source, resting, joints))
+    return Draft(description, unitree.with_damped_waist(source, resting, joints))
 
 
 def _terms(given: Settings) -> dict[str, dict[str, Any]]:

@@ -6,7 +6,7 @@ from collections import OrderedDict
 _REMEMBERED = 64  # states
 
 
-class Punctuality:
+class LateCommands:
     def __init__(self, period: float) -> None:
         self._period = period
         self._sent: OrderedDict[int, float] = OrderedDict()  # stamp: when; infinity once on time
