@@ -15,6 +15,13 @@
           <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
         </discovery_config>
       </builtin>
+      <!-- Ask nobody for a message's type. Fast DDS 3 asks only the first process that names it,
+           and if that one dies, never connects to the others who use the type. ROS needs none. -->
+      <propertiesPolicy>
+        <properties>
+          <property><name>fastdds.type_propagation</name><value>disabled</value></property>
+        </properties>
+      </propertiesPolicy>
     </rtps>
   </participant>
   <!-- A reply to a client that is not matched yet would hold up the loop for 100 ms. -->

@@ -25,6 +25,12 @@
           <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
         </discovery_config>
       </builtin>
+      <!-- As in fastdds.xml. -->
+      <propertiesPolicy>
+        <properties>
+          <property><name>fastdds.type_propagation</name><value>disabled</value></property>
+        </properties>
+      </propertiesPolicy>
     </rtps>
   </participant>
   <!-- As in fastdds.xml. -->

@@ -171,10 +171,7 @@ def test_the_robot_outlives_the_recorder_and_the_exit_status_tells(rig, tmp_path
     process.wait_for_output("recording into", 90)
     os.kill(process.children()["recorder"], signal.SIGKILL)
     process.wait_for_output("the robot runs on")
-    # A node drops its reply to a client that DDS has not matched yet. If that were the reply that
-    # lets the run go, the run would be over before the call is repeated.
-    for paused in (True, False):
-        assert rig.set("simulator", "paused", paused).successful
+    assert rig.set("simulator", "paused", False).successful
     assert process.wait(60) != 0
     assert "m/s" in process.output
     assert "Traceback" not in process.output
