@@ -28,11 +28,12 @@ compile: .venv/installed-all
 	$(BIN)/forlac compile --robot go2
 	$(BIN)/forlac compile --robot cheetah
 
-# The films of the README and the manual. With no display, set MUJOCO_GL=osmesa.
-pictures: .venv/installed-demo-go2
+# The films and the demos' pictures in the README and the manual. With no display, set MUJOCO_GL=osmesa.
+pictures: demo demo-go2
 	$(BIN)/forlac animate --robot go2 --command 0.6,0,0 --events animation-go2 --duration 7 \
 		--out docs/images/go2.gif
 	$(BIN)/forlac animate --out docs/images/fault.gif
+	cp out/demo/demo.png out/demo/demo-go2.png docs/images
 
 install: .venv/installed-all
 

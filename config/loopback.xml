@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS on 127.0.0.1 alone. forlac_cli/dds.py loads this; docs/network.md explains it. -->
+<!-- Fast DDS on 127.0.0.1 alone. forlac_cli/dds.py loads this; docs/launching.md explains it. -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
     <transport_descriptor>

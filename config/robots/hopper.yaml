@@ -1,4 +1,4 @@
-# Gymnasium's Hopper: the example of docs/own-robot.md.
+# Gymnasium's Hopper: the example of docs/profiles.md.
 model: hopper
 body:
   package: gymnasium

@@ -1,4 +1,4 @@
-"""A Go2 under ros2_control, driven by forlac. See docs/ros2-control.md.
+"""A Go2 under ros2_control, driven by forlac. See docs/drivers.md.
 
 ros2 launch examples/ros2_control/go2.launch.py model:=DIR plugin:=PACKAGE/CLASS
 """

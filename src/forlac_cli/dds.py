@@ -1,4 +1,4 @@
-"""How far DDS reaches. It reads its settings from the environment; docs/network.md explains."""
+"""How far DDS reaches. It reads its settings from the environment; docs/launching.md explains."""
 
 import importlib.metadata
 import os

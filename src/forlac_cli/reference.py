@@ -4,8 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from forlac_cli.launching.declared import DECLARED
 from forlac_cli.launching.wiring import DRIVER, OWN
+from forlac_cli.launching.wiring import TOPICS as RENAMED
 from forlac_core.parameters import Parameter
 from forlac_lab.bags.interfaces import SERVICES, TOPICS
+from forlac_policy.gamepad import LAYOUT
+from forlac_sim.faults import FAULTS
 
 _INTRODUCTION = """\
 # Topics, services and parameters
@@ -36,6 +39,14 @@ which is on the wall clock.
 and that `joints.JOINT.NAME` overrides it for one joint. An override of -1 means "use the common
 value", or -99 where the range includes negative values.
 """
+_COLUMNS = ("Name", "Default", "Range", "Unit", "Live", "Meaning")
+_NODES = {  # and what follows each one's table
+    "controller": [],
+    "simulator": ["Each [kind of fault](simulator.md#faults) also has a parameter `fault.KIND`.\n"],
+    "policy": ["[Steering](steering.md#with-a-gamepad) lists the gamepad's `joy.*`.\n"],
+    "unitree": [],
+}
+_ON_OTHER_PAGES = {*(f"fault.{kind}" for kind in FAULTS), *(p.name for p in LAYOUT)}
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -45,9 +56,28 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _row(p: Parameter) -> list[str]:
     default = str(p.default).lower() if isinstance(p.default, bool) else str(p.default)
-    allowed = f"{p.range[0]:g} to {p.range[1]:g}" if p.range else ", ".join(p.choices)
+    allowed = f"{p.range[0]:.10g} to {p.range[1]:.10g}" if p.range else ", ".join(p.choices)
     when = "per joint" if p.per_joint else "yes" if p.live else "no"
     return [f"`{p.name}`", default and f"`{default}`", allowed, p.unit, when, p.text]
+
+
+def _launch_arguments() -> str:
+    topics = [topic.strip("/") for topic in RENAMED]
+    rows = [[*_row(p)[:2], p.text] for p in (*OWN, DRIVER) if p.name not in topics]
+    rows.append([", ".join(f"`{topic}`" for topic in topics), "", "Another name for that topic"])
+    return _table(("Name", "Default", "Meaning"), rows)
+
+
+def _parameters() -> list[str]:
+    """A parameter that several nodes have stands once, and so does one that another page lists."""
+    every = [p for node in _NODES for p in DECLARED[node]]
+    owners = {p: [node for node in _NODES if p in DECLARED[node]] for p in every}
+    shared = [[*_row(p), ", ".join(nodes)] for p, nodes in owners.items() if len(nodes) > 1]
+    parts = ["### Of several nodes\n", _table((*_COLUMNS, "Nodes"), shared)]
+    for node, elsewhere in _NODES.items():
+        own = [p for p in DECLARED[node] if owners[p] == [node] and p.name not in _ON_OTHER_PAGES]
+        parts += [f"### {node}\n", _table(_COLUMNS, map(_row, own)), *elsewhere]
+    return parts
 
 
 def page() -> str:
@@ -56,12 +86,9 @@ def page() -> str:
         _table(head, ([f"`{i.name}`", i.type, i.text] for i in group))
         for group in (TOPICS, SERVICES)
     )
-    own = _table(("Name", "Default", "Meaning"), ([*_row(p)[:2], p.text] for p in (*OWN, DRIVER)))
-    parts = [_INTRODUCTION, topics, "## Services\n", services, "## Launch arguments\n", own]
-    parts += ["## Parameters\n", _PARAMETERS]
-    for node in ("controller", "simulator", "policy", "unitree"):
-        columns = ("Name", "Default", "Range", "Unit", "Live", "Meaning")
-        parts += [f"### {node}\n", _table(columns, map(_row, DECLARED[node]))]
+    parts = [_INTRODUCTION, topics, "## Services\n", services]
+    parts += ["## Launch arguments\n", _launch_arguments(), "## Parameters\n", _PARAMETERS]
+    parts += _parameters()
     return "\n".join(parts)
 
 

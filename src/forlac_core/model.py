@@ -1,4 +1,4 @@
-"""The model folder: a policy, its description and its reference models. See docs/models.md."""
+"""A model folder: a policy, its description and its reference models. See docs/descriptions.md."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""The driver for Unitree's Go2 and G1. See docs/unitree.md."""
+"""The driver for Unitree's Go2 and G1. See docs/hardware.md."""

@@ -151,7 +151,7 @@ SERVICES = (
     Interface(
         "unitree/release",
         _TRIGGER,
-        "Take the motors from [Unitree's motion service](unitree.md). A Go2 lies down first",
+        "Take the motors from [Unitree's motion service](hardware.md). A Go2 lies down first",
         usual=False,
     ),
     Interface("simulator/pause", _SWITCH, "Sets the parameter `paused`"),

@@ -34,10 +34,11 @@ FAULTS = {fault.kind: fault for fault in _KINDS}
 
 def manual_table() -> str:
     """For docs/simulator.md; a test keeps that current."""
-    rows = ["| Kind | Key | Unit | Undone by | Joints | Meaning |", "|---" * 6 + "|"]
+    rows = ["| Kind | Key | Unit | Undone by | Range | Joints | Meaning |", "|---" * 7 + "|"]
     for kind, fault in FAULTS.items():
-        key, unit, nominal, _ = fault.amount
+        key, unit, nominal, (low, high) = fault.amount
         undone = "`false`" if fault.amount is SWITCH else f"{nominal:g}"
         joints = "any" if fault.per_joint else ""
-        rows.append(f"| `{kind}` | `{key}` | {unit} | {undone} | {joints} | {fault.text} |")
+        cells = f"`{kind}`", f"`{key}`", unit, undone, f"{low:g} to {high:g}", joints, fault.text
+        rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows)
