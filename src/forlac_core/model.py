@@ -184,6 +184,11 @@ def load_model(
 ) -> Model:
     """Load a folder, or a shipped model by name, and check that it fits the profile."""
     folder = find_model(profile, name)
+    if not (name or profile.model or folder.exists()):
+        raise ForlacError(
+            f"profile {profile.name} comes with no policy. Name a model, with --model or model:=, "
+            "or make one with `forlac import` or `forlac train`"
+        )
     manifest = read_manifest(folder)
     sums, identified = manifest.checksums, (folder / REFERENCE_MODELS).exists()
     policy = read_part(folder, POLICY, sums)

@@ -48,6 +48,7 @@ class SimulatorNode(RobotNode):
         terrain, lying = Terrain.of(settings.values), settings["start"] == "lying"
         self._plant = Plant(profile, settings["rate"], settings["plant"], terrain, lying)
         events = load_events(settings["events"], profile.names)
+        self._plant.warn_of_no_effect(events)
         self._plant.start(np.random.default_rng(settings["seed"]), events)
         self._faults = LiveFaults(profile.names)
         self.configure(settings.values)
@@ -88,7 +89,9 @@ class SimulatorNode(RobotNode):
     def configure(self, changes: Mapping[str, Any]) -> None:
         settings, plant = self.settings, self._plant
         plant.imperfections = Imperfections(**{k: settings[k] for k in Imperfections.model_fields})
-        for event in self._faults.events(settings, plant.time):
+        events = list(self._faults.events(settings, plant.time))
+        plant.warn_of_no_effect(events)
+        for event in events:
             plant.timeline.add(event)
 
     def spin_once(self, executor: SingleThreadedExecutor) -> None:

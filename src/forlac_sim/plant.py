@@ -1,6 +1,7 @@
 """The simulated robot: efforts in, joint states, odometry and the IMU out."""
 
 import copy
+import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -101,6 +102,16 @@ class Plant:
         self.timeline = Timeline(self.profile.names, events)
         self.take_events()
         self._inertial.qvel_before[:] = self._qvel
+
+    def warn_of_no_effect(self, events: Iterable[Event]) -> None:
+        """Name the events that can do nothing to this body, or they would pass for harmless."""
+        names, notes = self.profile.names, dict[str, str]()
+        for event in events:
+            joints = [names.index(name) for name in event.joints or names]
+            if reason := self.faults[event.kind].why_no_effect(joints):
+                notes.setdefault(event.kind, f"forlac: the event `{event}` does nothing: {reason}")
+        for note in notes.values():
+            logging.getLogger("forlac").warning(note)
 
     def take_events(self) -> None:
         """Let the events that are due act now. Otherwise they do from the next step on."""

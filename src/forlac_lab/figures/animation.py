@@ -76,6 +76,7 @@ def animate(
         ClosedLoop(profile, model, {"law": law}, Plant(profile, plant=plant, terrain=terrain))
         for law in laws
     ]
+    loops[0].plant.warn_of_no_effect(events)
     for loop in loops:
         loop.start(_SEED, events, command=command)
     scene = Scene(profile, plant, terrain, _SEED)

@@ -76,7 +76,8 @@ def evaluate(
     size = min(_SEEDS_A_TASK, int(1 + _WORTH_A_PROCESS * profile.period / duration))
     if seconds / profile.period < 3 * _WORTH_A_PROCESS:
         workers = workers._replace(jobs=workers.jobs or 1)
-    tasks = [(trial, seeds[i : i + size]) for trial in trials for i in range(0, len(seeds), size)]
+    parts = [(trial, seeds[i : i + size]) for trial in trials for i in range(0, len(seeds), size)]
+    tasks = [(*part, index == 0) for index, part in enumerate(parts)]
     runs = [run for batch in workers.map(_run, tasks) for run in batch]
     return [
         _result(profile, seeds, runs[first : first + len(seeds)])
@@ -114,9 +115,11 @@ def _result(profile: Profile, seeds: Sequence[int], runs: list[dict[str, Any]]) 
 _PER_SEED = ("speed", "velocity", "height", "tilt", "fell", "state", "health", "estimates")
 
 
-def _run(trial: _Trial, seeds: Sequence[int]) -> list[dict[str, Any]]:
+def _run(trial: _Trial, seeds: Sequence[int], is_first: bool) -> list[dict[str, Any]]:
     profile, duration = trial.profile, trial.duration
     plant = Plant(profile, plant=trial.plant, terrain=trial.terrain)
+    if is_first:
+        plant.warn_of_no_effect(trial.events)
     loop, runs = ClosedLoop(profile, trial.model, trial.settings, plant), []
     for seed in seeds:
         loop.start(seed, trial.events, trial.imperfections, trial.command)

@@ -103,7 +103,7 @@ def _figures(result: Mapping[str, Any]) -> dict[str, str]:
     means = {"speed [m/s]": forward}
     if result["command"]:
         means |= {"sideways [m/s]": sideways, "turning [rad/s]": turning}
-    means["tilt [rad]"] = late_means(result, "tilt")
+    means |= {"height [m]": late_means(result, "height"), "tilt [rad]": late_means(result, "tilt")}
     cells = {"falls": f"{result['falls']} of {len(forward)}"}
     for title, values in means.items():
         spread = f" ± {values.std(ddof=1):.3f}" if len(values) > 1 else ""

@@ -59,6 +59,10 @@ class Fault:
     def active(self) -> bool:
         return bool((self.level != self.amount.nominal).any())
 
+    def why_no_effect(self, joints: list[int]) -> str | None:
+        """If this kind can do nothing to these joints of this body, the reason."""
+        return None
+
     def apply(self) -> None:
         """`level` has changed."""
 

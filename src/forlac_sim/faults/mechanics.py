@@ -17,6 +17,15 @@ _HOIST_SPEED = 0.5  # m/s
 class Damping(Fault):
     kind, text, amount = "damping", "Viscous joint friction", scale(5)
 
+    def why_no_effect(self, joints: list[int]) -> str | None:
+        plant, nominal = self.plant, self.plant.nominal
+        dofs, actuators = plant.dofs[joints], [a for j in joints for a in plant.actuators[j]]
+        of_joints = nominal.dof_damping[dofs], nominal.dof_dampingpoly[dofs]
+        of_actuators = nominal.actuator_damping[actuators], nominal.actuator_dampingpoly[actuators]
+        if any(map(np.any, (*of_joints, *of_actuators))):
+            return None
+        return "the body has no damping to scale there; use added_damping"
+
     def apply(self) -> None:
         plant = self.plant
         model, nominal, dofs = plant.model, plant.nominal, plant.dofs
@@ -41,6 +50,11 @@ class AddedDamping(Fault):
 
 class Stiffness(Fault):
     kind, text, amount = "stiffness", "Joint stiffness", scale(3)
+
+    def why_no_effect(self, joints: list[int]) -> str | None:
+        nominal, ids = self.plant.nominal, self.plant.joint_ids[joints]
+        has_springs = nominal.jnt_stiffness[ids].any() or nominal.jnt_stiffnesspoly[ids].any()
+        return None if has_springs else "the body has no stiffness to scale there"
 
     def apply(self) -> None:
         model, nominal, joints = self.plant.model, self.plant.nominal, self.plant.joint_ids

@@ -65,3 +65,13 @@ def test_a_bad_sweep_is_refused_before_anything_runs(words, cause, capsys):
     seeds = ["--seeds", "2"] * ("combinations" in cause)
     assert main(["evaluate", "--duration=4e5", *seeds, *words.split()]) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_an_event_that_can_do_nothing_is_named_once(tmp_path, caplog):
+    (events := tmp_path / "events.yaml").write_text(
+        "events: [{at: 0, kind: stiffness, scale: 0.5}, {at: 0, kind: damping, scale: 0.5}]"
+    )
+    words = "--robot", "hopper", "--events", str(events), "--law", "fixed,kalman"
+    assert main(["evaluate", *words, "--duration", "0.1", "--json"]) == 0
+    (note,) = (text for text in caplog.messages if "does nothing" in text)
+    assert "stiffness ×0.5" in note  # the Hopper has dampers, and no springs

@@ -1,0 +1,3 @@
+# Every motor loses half of its strength.
+events:
+  - {at: 5.0, kind: motor, scale: 0.5}
