@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from forlac_core.arrays import Array
+from forlac_lab.diagnosis.counterparts import counterparts_in_legs
 from forlac_lab.diagnosis.findings import SECOND, Change, Track, Yardstick, changes, plateaus
-from forlac_lab.diagnosis.kin import kin_in_legs
 from forlac_lab.diagnosis.loads import DOUBT, as_a_load, seeming_strength
 from forlac_lab.diagnosis.recording import Recording
 from forlac_lab.diagnosis.replay import STEP, History, Replay
@@ -67,7 +67,8 @@ class Judge:
         self._variety = model.variety * np.abs(scales.unit)
         self._nominal = scales.relative.astype(float)
         self._earlier = np.full(self._nominal.shape, np.nan) if earlier is None else earlier
-        self._kin, self._second_looks = kin_in_legs(replay.profile), dict[float, History]()
+        self._counterparts = counterparts_in_legs(replay.profile)
+        self._second_looks: dict[float, History] = {}
         self._rows = [
             np.flatnonzero(history.learning & [j not in some for some in history.suspicions])
             for j in range(len(self._nominal))
@@ -184,11 +185,11 @@ class Judge:
         return bool(sound or (np.abs(again.jumped - change.since) < STEP).any())
 
     def _of_its_type(self, j: int, k: int) -> float:
-        """What all joints have from the start, or all this one's kin, is the robot's nature."""
+        """What all joints, or all this one's counterparts, have from the start is no fault."""
         first, nominal = self._first[:, k], self._nominal[j, k]
         alike = np.isfinite(first) & (self._nominal[:, k] == nominal)
         others = [x for x in np.flatnonzero(alike) if x != j]
-        groups = others, [x for x in self._kin.get(j, ()) if x in others]
+        groups = others, [x for x in self._counterparts.get(j, ()) if x in others]
         levels = [float(np.median(first[group])) for group in groups if len(group) > 1]
         if not nominal:
             return max([0.0, *levels])

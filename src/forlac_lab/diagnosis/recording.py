@@ -13,8 +13,8 @@ from forlac_core.signals.joints import Convention
 from forlac_core.signals.motors import FIELDS
 from forlac_lab.bags.reading import Series
 from forlac_lab.diagnosis import timing
+from forlac_lab.diagnosis.counterparts import stuck
 from forlac_lab.diagnosis.efforts import Efforts, choose_efforts
-from forlac_lab.diagnosis.kin import stuck
 from forlac_lab.diagnosis.timing import Clock
 from forlac_lab.diagnosis.topics import POSITION, VELOCITY, read_topics
 from forlac_lab.diagnosis.torso import TorsoTrack, torso_track

@@ -80,7 +80,7 @@ class Replay:
         self.estimator, self._encoders = estimator_for(self.profile, memory)
         self.assessment = Assessment(self.profile, self.estimator)
         self.recording, self._mass = recording, skeleton_of(profile).mass
-        # These stay zero. The estimator's test for stuck joints needs references; see `kin.stuck`.
+        # These stay zero. The estimator's test for stuck joints needs references.
         self._commands = np.zeros(len(profile.joints), COMMAND)
         self._commands["share"] = self._commands["ceiling"] = 1.0
         kalman = self.estimator.filter

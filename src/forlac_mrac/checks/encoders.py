@@ -20,6 +20,7 @@ LEAST_TRAVEL = 0.03  # rad: below this, noise and the encoder's steps could expl
 MISMATCH = 0.25  # of the usual travel
 MOST_LAG = 0.025  # s that are allowed for
 NOTABLE_LAG = 0.0015  # s beyond half a sample, which any differenced velocity has
+LONE_LAG = 0.006  # the same, for one joint among others that have none
 SMOOTH = 0.5  # rad/s by which differenced positions may zigzag, and still be taken as they are
 SETTLE = 0.1  # s that a doubt lasts
 STILL, STILL_SPEED = 0.02, 0.4  # rad and rad/s within which a joint has not moved
@@ -126,6 +127,16 @@ def _share_lag(joints: np.ndarray) -> None:
 
 
 @njit(cache=True)
+def _votes_for_lag(joints: np.ndarray, least: float) -> int:
+    """The tested joints that lag by more than `least` s, less those that do not."""
+    votes = 0
+    for joint in joints:
+        if joint["finding"] == AGREES:
+            votes += 1 if joint["lag"] > least else -1
+    return votes
+
+
+@njit(cache=True)
 def _was_put_elsewhere(joints: np.ndarray, position: Array, elapsed: float) -> bool:
     """As a simulator's reset does. A jump of one joint alone is its encoder's."""
     jumps = 0
@@ -153,12 +164,10 @@ def _compare(
     """Return whether any joint has a contradiction, and whether the robot was put elsewhere."""
     jumped = elapsed > 0 and _was_put_elsewhere(joints, position, elapsed)
     kept, contradiction = max(1 - elapsed / TRAVEL_MEMORY, 0.0), False
-    # A driver filters all its joints alike, and slow ones do not show it.
-    votes = 0
-    for joint in joints:
-        if joint["finding"] == AGREES:
-            votes += 1 if joint["lag"] - 0.5 * elapsed > 2 * NOTABLE_LAG else -1
-    filtered = votes > 1
+    # A driver filters all its joints alike. Slow ones do not show it, or seem to by their noise.
+    filtered = _votes_for_lag(joints, 0.5 * elapsed + 2 * NOTABLE_LAG) > 1
+    unfiltered = _votes_for_lag(joints, 0.5 * elapsed + NOTABLE_LAG) < -1
+    notable = LONE_LAG if unfiltered else NOTABLE_LAG
     for j in range(len(joints)):
         joint = joints[j]
         prompt[j] = velocity[j]
@@ -174,8 +183,8 @@ def _compare(
             extra_lag = joint["lag"] - 0.5 * elapsed
             if filtered:
                 joint["lagging"] = True
-            elif abs(extra_lag - NOTABLE_LAG) > 0.3 * NOTABLE_LAG:
-                joint["lagging"] = extra_lag > NOTABLE_LAG
+            elif abs(extra_lag - notable) > 0.3 * notable:
+                joint["lagging"] = extra_lag > notable
             if joint["lagging"]:
                 prompt[j] = _without_lag(joint, step / elapsed, velocity[j], elapsed)
             joint["speed"] = step / elapsed

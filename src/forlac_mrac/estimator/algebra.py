@@ -3,6 +3,8 @@
 H is (rows, entries), P (entries, entries), and L·Lᵀ the covariance of the residuals.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from forlac_core.arrays import Array
@@ -12,6 +14,13 @@ from forlac_mrac.linear_algebra import cholesky, invert_lower
 
 CORRELATED = 1.5  # inflates the noise, because a model errs alike in neighbouring windows
 TIMING = 0.3  # doubt about the delay, in steps of `DELAYS`
+
+
+class Whitened(NamedTuple):
+    """One window's equations, times L⁻¹."""
+
+    regressors: Array  # (entries, rows)
+    residuals: Array  # (rows,)
 
 
 @njit(cache=True)

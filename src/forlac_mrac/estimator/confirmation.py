@@ -8,6 +8,7 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
+from forlac_mrac.estimator.algebra import Whitened
 from forlac_mrac.estimator.challengers import FITS, better_by, blocks_of
 from forlac_mrac.estimator.quantities import COUNT
 
@@ -64,12 +65,11 @@ class Confirmation:
         self,
         estimate: Array,
         rows: np.ndarray,
-        regressors: Array,
-        white: Array,
+        window: Whitened,
         rivals: np.ndarray | None,
     ) -> None:
-        """`white` holds a window's whitened residuals at `estimate`. `rivals` are a second
-        opinion's, while there is one. A joint is not confirmed while one of them would spare it.
+        """`window` holds the residuals at `estimate`. `rivals` are a second opinion's, while there
+        is one. A joint is not confirmed while one of them would spare it.
         """
         contested = self._uncontested if rivals is None else self._spares[rivals].any(0)
-        _confirm(self.w, self.evidence, contested, estimate, rows, regressors, white)
+        _confirm(self.w, self.evidence, contested, estimate, rows, *window)

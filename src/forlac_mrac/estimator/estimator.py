@@ -10,7 +10,8 @@ from forlac_core.arrays import Array
 from forlac_core.parameters import Settings
 from forlac_core.profile import Profile
 from forlac_mrac.checks.encoders import Encoders
-from forlac_mrac.estimator.filter import Filter, Recollection
+from forlac_mrac.estimator.checked_filter import make_filter
+from forlac_mrac.estimator.filter import Recollection
 from forlac_mrac.estimator.quantities import MOTOR
 from forlac_mrac.estimator.trust import DEAD, STUCK, Trust
 from forlac_mrac.estimator.windows import DELAYS, Windows
@@ -20,7 +21,8 @@ SNAPSHOT = 0.25  # s between snapshots of the estimate
 BEFORE_TROUBLE = 3  # snapshots back: trouble shows within that time
 BEFORE_STOP = 8  # and what leads to a fall, within this
 EVIDENCE_MEMORY = 3.0  # s
-LEAST_BURDEN, PAYLOAD_FADE = 0.03, 0.15  # the share of the weight that is made up for; s
+LEAST_BURDEN = 0.03  # the least share of the robot's weight that is made up for
+PAYLOAD_RISE, PAYLOAD_FALL = 0.15, 0.03  # s: time constants of that compensation
 
 
 class _Snapshot(NamedTuple):
@@ -36,7 +38,7 @@ class Estimator:
     def __init__(self, profile: Profile, model: ReferenceModel, encoders: Encoders) -> None:
         self.model, self._encoders = model, encoders
         self.windows = Windows(len(profile.joints), profile.period, model.form)
-        self.filter = Filter(model)
+        self.filter = make_filter(model)
         self.trust = Trust(profile, model)
         self.baseline: Array | None = None  # w of this robot when it was healthy
         self._least_payload = LEAST_BURDEN / max(model.burden.max(), 1e-9)
@@ -92,14 +94,16 @@ class Estimator:
             return
         was_troubled, was_blind = trust.troubled, trust.blind
         elapsed, self._assessed = min(time - self._assessed, 2 * self.model.form.step), time
-        kalman = self.filter
-        state = kalman.believed, kalman.covariances, kalman.confirmed, kalman.joints["blur"]
-        trust.assess(self._encoders.joints, commands, *state, elapsed)
+        trust.assess(self._encoders.joints, commands, self.filter, elapsed)
         if trust.troubled and not was_troubled:
             trust.held[:] = self._earlier(BEFORE_TROUBLE).trusted
         if trust.blind and not was_blind:
             self._go_back(BEFORE_TROUBLE)
-        self.payload += min(elapsed / PAYLOAD_FADE, 1.0) * (self._found_payload - self.payload)
+        # If weak motors replace a payload, the gains must not make up for both.
+        if self.filter.unsettled:
+            self._weigh_payload()
+        lag = PAYLOAD_RISE if self._found_payload > self.payload else PAYLOAD_FALL
+        self.payload += min(elapsed / lag, 1.0) * (self._found_payload - self.payload)
         if self.age(time):
             self._review()
 
@@ -120,15 +124,23 @@ class Estimator:
 
     def _review(self) -> None:
         # What was learned just before a new delay or lag was found has taken it for a fault.
-        regime = int(self.filter.delay["leaps"][0]), self._encoders.joints["lagging"].tobytes()
+        most_lag = bool(self._encoders.joints["lagging"].mean() > 0.5)
+        regime = int(self.filter.delay["leaps"][0]), most_lag
         if self._regime not in (None, regime):
             self._go_back(BEFORE_TROUBLE)
         self._regime = regime
-        self.filter.settle()
+        self.filter.review()
         if not self.trust.troubled:
             self._take_snapshot()
-            mass, sigma = self.filter.payload(as_load=False) or (0.0, 0.0)
-            self._found_payload = mass if mass > max(3 * sigma, self._least_payload) else 0.0
+        self._weigh_payload()
+
+    def _weigh_payload(self) -> None:
+        if self.trust.troubled:
+            return
+        mass, sigma = self.filter.payload(as_load=False) or (0.0, 0.0)
+        # A load that is carried is not dropped just because a jump has put it in doubt.
+        sure = mass if mass > 3 * sigma else min(mass, self._found_payload)
+        self._found_payload = sure if sure > self._least_payload else 0.0
 
     def _take_snapshot(self) -> None:
         parts = self.filter.estimates, self.filter.covariances, self.filter.noise, self.trust.w

@@ -8,23 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from forlac_core.arrays import Array
-from forlac_mrac.estimator import common
 from forlac_mrac.estimator import delay as delays
+from forlac_mrac.estimator.algebra import Whitened
 from forlac_mrac.estimator.challengers import REOPEN, adopt, clear, make_challengers
-from forlac_mrac.estimator.confirmation import Confirmation
-from forlac_mrac.estimator.evidence import GROUP, JOINT, LEAST_NOISE, reopen_limbs
-from forlac_mrac.estimator.quantities import COUNT, MOTOR
+from forlac_mrac.estimator.evidence import GROUP, JOINT, LEAST_NOISE
+from forlac_mrac.estimator.overall_scale import OverallScale, given_zero, mean_given_zero
+from forlac_mrac.estimator.quantities import COUNT
 from forlac_mrac.estimator.regressors import predict
-from forlac_mrac.estimator.second_opinion import SecondOpinion
 from forlac_mrac.estimator.update import BOUND, update
 from forlac_mrac.estimator.windows import Windows
 from forlac_mrac.reference.base import ReferenceModel
 
 SUSPECTED = 8.0  # nats of evidence at which a jump is as likely as none
-# The links' masses are held after so many calls of `settle` at this leg speed in rad/s. Later they
-# would only take up the model's own errors, and draw the motors along.
-WEIGHED_AFTER, WALKING = 40, 0.25
-YOUNG, LIKELY = 125, 0.85  # windows, and the odds of a jump that the filter begins again for
 
 
 class Recollection(NamedTuple):
@@ -50,23 +45,17 @@ class Filter:
         self._residuals = np.zeros((groups, 2, rows))
         made = [make_challengers(model, group) for group in range(groups)]
         self.challengers, self._moves, self._opens = map(np.stack, zip(*made, strict=True))
-        self._leg_motors = np.flatnonzero(model.burden) * COUNT + MOTOR
-        self._loads = self._own + np.array(model.loads, int)
-        self._whitened = np.zeros((entries, rows)), np.zeros(rows)  # regressors and residuals
-        # Only where the torso's rows check the joints' can a jump be told from a knock.
-        self._checked = rows > self._own // COUNT
-        self._opinion = SecondOpinion(
-            *(self.estimates[0], self.covariances[0]),
-            *(self.challengers[0], self._moves[0], self._opens[0]),
-        )
-        self._confirmation = Confirmation(self._own // COUNT, self._moves[0])
-        self.reset()
+        self._whitened = Whitened(np.zeros((entries, rows)), np.zeros(rows))
+        self._overall_scale = OverallScale(model, self._unknowns[0]) if model.common >= 0 else None
+        self._last_velocity = np.zeros(len(self.joints))
+        # For each joint, the evidence in nats that later windows have given for what is not yet
+        # `confirmed`.
+        self.support = np.zeros(len(self.joints))
 
     def reset(self, earlier: Recollection | None = None) -> None:
         self.estimates[:] = self.joints["information"] = self.delay[:] = self.groups[:] = 0
-        self._young_for, self._all_differed = YOUNG, False
-        self._walked, self._last_velocity = 0, np.zeros(len(self.joints))
-        self._from_the_start = np.zeros(self.estimates.shape[1], bool)
+        if self._overall_scale:
+            self._overall_scale.reset()
         prior, own = self._unknowns["prior"].copy(), self._own
         if earlier:
             # What cannot change stays known, and a load may have come or gone since.
@@ -81,10 +70,8 @@ class Filter:
             together = np.zeros(prior.shape[1])
             together[k:own:COUNT] = size * self._model.scale[:, k] * (self._model.burden > 0)
             self.covariances[0] += np.outer(together, together)
-        self._first = self.estimates[0].copy(), self.covariances[0].copy()
         self.groups["since_push"], self.joints["blur"] = 1_000_000, 0.0
         self.joints["unrest"] = 0
-        self._confirmation.w[:] = self.estimates[0, :own].reshape(-1, COUNT)
         self.joints["faint"] = self._model.faint
         self.noise[:] = 4 * LEAST_NOISE
         self.drop_challengers()
@@ -92,7 +79,6 @@ class Filter:
     def drop_challengers(self) -> None:
         for field in ("size", "variance", "evidence"):
             self.challengers[field] = 0.0
-        self._opinion.active, self._confirmation.evidence[:] = False, 0.0
 
     def learn(self, windows: Windows) -> None:
         """From a window that the model has explained."""
@@ -102,108 +88,63 @@ class Filter:
             *(windows.motion, windows.commands, windows.tick, model.common, self._residuals),
         )
         model.loosen(self._residuals, self.joints, self.noise)
-        before = self.estimates[0].copy()
         learned, won = update(
             *(self.joints, model.rows, model.loose, model.shared, self._residuals),
             *(self._unknowns, self.estimates, self.covariances, self.noise, self.groups),
             *(self.challengers, self._moves, self.delay, windows.commands, model.common),
             *(model.delay, *self._whitened),
         )
-        if learned and self._checked:
-            won &= self._check(before)
-        for group in np.flatnonzero(self.groups["wins"] >= 0).tolist() if won else ():
-            self._accept(group, self.groups["wins"][group])
-        self._young_for -= 1
+        if learned and self._estimate_stands() and won:
+            for group in np.flatnonzero(self.groups["wins"] >= 0).tolist():
+                self._accept(group, self.groups["wins"][group])
         self._last_velocity = windows.motion["velocity"]
 
     def rehearse(self, windows: Windows) -> None:
         """Run what only a fault would, so that it is compiled by then. This spoils the estimate."""
         self.learn(windows)
-        if self._checked:
-            self._check(self.estimates[0].copy())
+        self._estimate_stands()
         self.challengers["variance"] = 1.0
         self._accept(0, int(self.challengers["at_a_joint"][0].argmax()))
-        if self._checked:  # now with a second opinion
-            self._check(self.estimates[0].copy())
 
-    def _check(self, estimate: Array) -> bool:
-        """Test the estimate that met this window. Return whether it stands."""
-        opinion, rivals, changed = self._opinion, None, False
-        if opinion.active:
-            opinion.fallback[0][self._own + self._model.delay] = 0.0  # the two share the delay
-            window = self.noise[0], self._residuals[0, 0], estimate, *self._whitened
-            changed = opinion.compare(self._model, self.joints, *window)
-            rivals = opinion.rivals
-        if not changed:
-            self._confirmation.test(estimate, self._model.rows[0], *self._whitened, rivals)
-            return True
-        clear(self.challengers[0])
-        self.joints["unrest"] = 0.0
-        return False
+    def review(self) -> None:
+        """Call this a few times a second."""
+        if self._overall_scale:
+            self.joints["faint"] = self._model.faint
+            self._overall_scale.review(self._all_estimates(), self._last_velocity)
+
+    def _all_estimates(self) -> list[tuple[Array, Array]]:
+        """Each estimate of the first group that is kept, with its covariance."""
+        return [(self.estimates[0], self.covariances[0])]
+
+    def _estimate_stands(self) -> bool:
+        """Test the estimate that met the last window. This filter has nothing to test it by."""
+        return True
 
     def _accept(self, group: int, winner: int) -> None:
         challengers, moves = self.challengers[group], self._moves[group]
         estimate = self.estimates[group], self.covariances[group]
-        if self._checked:
-            self._opinion.before_jump(challengers)
         adopt(challengers, winner, moves, self._opens[group], REOPEN, *estimate)
         clear(challengers)
         self.groups["jumps"][group] += 1
         self.groups["winner"][group] = winner
-        if self._checked and challengers[winner]["at_a_joint"]:
-            rows, unknowns = self._model.rows[0], self._unknowns[0]
-            reopen_limbs(self.joints, rows, unknowns, moves[winner], *estimate)
-            # To begin again forgets that all motors differed, which only other motors can refute.
-            refutes = challengers[winner]["motor"] >= 0 or not self._all_differed
-            if self._young_for > 0 and challengers[winner]["odds"] >= LIKELY and refutes:
-                self._begin_again(winner)
 
-    def _begin_again(self, winner: int) -> None:
-        """A fault that is found this early was there from the start, and the rest of the estimate
-        has been bent to explain it. So all else is learned anew.
-        """
-        first, covariance = self._first
-        free = np.ones(len(first))
-        free[self._own + self._model.common] = self.g_variance[self._model.common] > 0
-        with_it = self._from_the_start | (self._moves[0, winner] != 0)
-        filters = self._opinion.fallback, (self.estimates[0], self.covariances[0])
-        for (estimate, own), kept in zip(filters, (self._from_the_start, with_it), strict=True):
-            estimate[:] = np.where(kept, estimate, first)
-            own[:] = covariance * np.outer(free, free)
-            own += np.diag(kept * 0.5 * self._unknowns["scale"][0]) ** 2
-        self._from_the_start = with_it
-
-    def settle(self) -> None:
-        """Call this now and then."""
-        if self._model.common < 0:
-            return
-        self.joints["faint"] = self._model.faint
-        unknowns, c = self._unknowns[0], self._own + self._model.common
-        self._walked += np.median(np.abs(self._last_velocity[self._model.burden > 0])) > WALKING
-        own_masses = (unknowns["mass"] > 0) & (unknowns["changes"] == 0)
-        fallbacks = [self._opinion.fallback] * self._opinion.active
-        for estimate, covariance in ((self.estimates[0], self.covariances[0]), *fallbacks):
-            common.bound_mass(estimate, covariance, unknowns["mass"])
-            common.bound_strength(estimate, unknowns["mass"], self._leg_motors, self._loads)
-            if common.settle(estimate, covariance, unknowns["mass"], len(self.joints), c):
-                self._all_differed = True
-            if not covariance[c, c]:
-                common.hold_mass(covariance, unknowns["mass"] * own_masses)
-                if self._walked > WEIGHED_AFTER:
-                    covariance[own_masses] = covariance[:, own_masses] = 0.0
+    @property
+    def unsettled(self) -> bool:
+        """Whether a jump may be replaced by another at any moment."""
+        return False
 
     @property
     def confirmed(self) -> Array:
         """w as far as later windows have borne it out."""
-        return self._confirmation.w if self._checked else self.w
+        return self.w
 
     @property
     def believed(self) -> Array:
         """`estimates`, given that the motors' common change is zero until it has been settled."""
-        c = self._own + self._model.common
-        if self._model.common < 0 or (variance := self.covariances[0, c, c]) <= 0:
+        if not self._overall_scale:
             return self.estimates
-        return self.estimates - self.covariances[0, c] * (self.estimates[0, c] / variance)
+        common = self._own + self._model.common
+        return mean_given_zero(self.estimates[0], self.covariances[0], common)[None]
 
     @property
     def w(self) -> Array:
@@ -232,6 +173,6 @@ class Filter:
     def payload(self, as_load: bool = True) -> tuple[float, float] | None:
         """As `ReferenceModel.payload`."""
         g, covariance = self.g, self.covariances[0, self._own :, self._own :]
-        if self._model.common >= 0:
-            g, covariance = common.without(g, covariance, self._model.common)
+        if self._overall_scale:
+            g, covariance = given_zero(g, covariance, self._model.common)
         return self._model.payload(g, covariance, as_load)

@@ -10,7 +10,7 @@ import numpy as np
 
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
-from forlac_mrac.estimator.algebra import correct, whiten, whiten_regressors
+from forlac_mrac.estimator.algebra import Whitened, correct, whiten, whiten_regressors
 from forlac_mrac.estimator.challengers import (
     FRESH,
     adopt,
@@ -141,6 +141,11 @@ class SecondOpinion:
         lead = np.minimum(self._state["evidence"] - self.challengers["evidence"], self._behind)
         return lead < self._least_lead
 
+    @property
+    def recent(self) -> bool:
+        """Whether the last jump is still being sorted out."""
+        return self.active and bool(self._state["age"][0] <= SAME_EVENT)
+
     def before_jump(self, challengers: np.ndarray) -> None:
         if not self.active or self._state["age"][0] > SAME_EVENT:
             for own, of_filter in zip(self.fallback, self._filter, strict=True):
@@ -154,15 +159,23 @@ class SecondOpinion:
         self._behind[:] = 0.0
         self.active = True
 
-    def compare(self, model: ReferenceModel, joints: np.ndarray, *window: Array) -> bool:
-        """`window` holds the noise levels, the residuals, the estimate that they are of, and room
-        for the whitened regressors and residuals. Return whether the estimate was changed.
+    def overrules(
+        self,
+        model: ReferenceModel,
+        joints: np.ndarray,
+        noise: Array,
+        residuals: Array,
+        estimate: Array,
+        window: Whitened,
+    ) -> bool:
+        """Take a window's `residuals` at the filter's `estimate`, and fill in `window` for them.
+
+        Return whether the filter's estimate was changed.
         """
-        noise, residuals, estimate, regressors, white = window
         best = _compare(
             *(self._state, self.challengers, self._ahead, self._behind, self._moves, joints),
             *(model.rows[0], model.loose[0], model.shared[0], noise, residuals, estimate),
-            *(*self.fallback, regressors, white),
+            *(*self.fallback, *window),
         )
         state, challenger = self._state[0], self.challengers[best]
         over = state["age"] > LASTS

@@ -10,6 +10,7 @@ from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_core.profile import Profile
 from forlac_mrac.checks.encoders import CONTRADICTS
+from forlac_mrac.estimator.filter import Filter
 from forlac_mrac.estimator.quantities import (
     COUNT,
     DAMPING,
@@ -21,11 +22,13 @@ from forlac_mrac.estimator.quantities import (
 )
 from forlac_mrac.reference.base import ReferenceModel
 
-DEAD_MOTOR = 0.06  # of its strength: a higher gain brings nothing but wind-up
-# An `entangled` model knows nothing of how a weaker motor moves the robot. And several of them mean
-# that the power is gone, which may return at any moment.
-FAILING_MOTOR = 0.2
-UNPOWERED_MOTOR = 0.6  # with most motors failing, the estimates of the rest may only lag behind
+# The strength below which a motor counts as dead, and gets no gain. A higher gain would bring
+# nothing but wind-up. Several failing motors mean that the power is gone, which may return at any
+# moment. If most are failing, the estimates of the rest may only lag behind.
+DEAD_MOTOR, FAILING_MOTOR, UNPOWERED_MOTOR = 0.06, 0.2, 0.6
+# A knock can pass for a weak or a strong motor for a moment. So a gain may differ from the
+# confirmed one only by this factor, which doubles with so many nats of support from later windows.
+UNCONFIRMED_GAIN, DOUBLED_BY = 1.25, 2.0
 REVERSED_MOTOR, STRONGEST_MOTOR = -0.4, 2.6
 # A joint is stuck if it stays still for so many s while K0's command swings by, or stays at, such a
 # share of its bound. Learning pauses at the first sign of that.
@@ -96,27 +99,29 @@ def _stickiness(
 
 
 @njit(cache=True)
-def _assess(
+def _dead_below(estimates: Array, joints: int, entangled: bool) -> float:
+    """An `entangled` model knows nothing of how a robot moves on a failing motor."""
+    in_group, failing = joints // len(estimates), 0
+    for j in range(joints):
+        failing += 1 + estimates[j // in_group, j % in_group * COUNT + MOTOR] < FAILING_MOTOR
+    if failing > max(joints / 2, 1):
+        return UNPOWERED_MOTOR
+    return FAILING_MOTOR if entangled or failing > 1 else DEAD_MOTOR
+
+
+@njit(cache=True)
+def _find_trouble(
     joints: np.ndarray,
     encoders: np.ndarray,
     commands: np.ndarray,
     estimates: Array,
     covariances: Array,
-    confirmed: Array,
     blurs: Array,
-    held: Array,
-    trusted: Array,
     elapsed: float,
     entangled: bool,
 ) -> tuple[bool, bool, bool]:
-    in_group = len(joints) // len(estimates)
+    in_group, dead = len(joints) // len(estimates), _dead_below(estimates, len(joints), entangled)
     troubled = blind = doubtful = False
-    failing = 0
-    for j in range(len(joints)):
-        failing += 1 + estimates[j // in_group, j % in_group * COUNT + MOTOR] < FAILING_MOTOR
-    dead = FAILING_MOTOR if entangled or failing > 1 else DEAD_MOTOR
-    if failing > max(len(joints) / 2, 1):
-        dead = UNPOWERED_MOTOR
     walking = np.sum(encoders["still"] < 0.3) > len(joints) / 3
     for j in range(len(joints)):
         joint, group, first = joints[j], j // in_group, j % in_group * COUNT
@@ -139,12 +144,39 @@ def _assess(
         troubled |= joint["trouble"] != NONE and (entangled or joint["trouble"] != DEAD)
         blind |= SIGNALS <= joint["trouble"] <= STUCK
         doubtful |= encoders[j]["doubt"] > 0 or stickiness > 0
+    return troubled, blind, doubtful
 
+
+@njit(cache=True)
+def _hold_to_confirmed(found: Array, confirmed: Array, support: float, still: bool) -> None:
+    """Bound one joint's w. The way back to nominal gains is always open."""
+    for k in range(COUNT):
+        lowest, highest = min(confirmed[k], 0.0), max(confirmed[k], 0.0)
+        if k == MOTOR and not still:
+            factor = UNCONFIRMED_GAIN * 2 ** (support / DOUBLED_BY)
+            lowest, highest = (1 + lowest) / factor - 1, (1 + highest) * factor - 1
+        if k == MOTOR or still:
+            found[k] = min(max(found[k], lowest), highest)
+
+
+@njit(cache=True)
+def _follow_estimate(
+    joints: np.ndarray,
+    encoders: np.ndarray,
+    estimates: Array,
+    confirmed: Array,
+    support: Array,
+    blurs: Array,
+    held: Array,
+    trusted: Array,
+    elapsed: float,
+    troubled: bool,
+) -> None:
+    in_group = len(joints) // len(estimates)
     for j in range(len(joints)):
         joint, group, first = joints[j], j // in_group, j % in_group * COUNT
         found = estimates[group, first : first + COUNT].copy()
-        for k in range(COUNT * (encoders[j]["still"] > STILL_FOR)):
-            found[k] = min(max(found[k], min(confirmed[j, k], 0.0)), max(confirmed[j, k], 0.0))
+        _hold_to_confirmed(found, confirmed[j], support[j], encoders[j]["still"] > STILL_FOR)
         # An estimate that the model's own error could explain is left alone.
         size = 0.0
         for k in range(INERTIA):
@@ -160,7 +192,6 @@ def _assess(
             trusted[j, k] += step * (wanted - trusted[j, k])
             if abs(wanted - trusted[j, k]) < 1e-3 * joint["scale"][k]:
                 trusted[j, k] = wanted
-    return troubled, blind, doubtful
 
 
 class Trust:
@@ -194,18 +225,16 @@ class Trust:
         self.version += 1
 
     def assess(
-        self,
-        encoders: np.ndarray,
-        commands: np.ndarray,
-        estimates: Array,
-        covariances: Array,
-        confirmed: Array,
-        blurs: Array,
-        elapsed: float,
+        self, encoders: np.ndarray, commands: np.ndarray, kalman: Filter, elapsed: float
     ) -> None:
-        """`encoders` and `commands` hold a record for each joint; the rest are the filter's."""
-        self.troubled, self.blind, self.doubtful = _assess(
-            *(self.joints, encoders, commands, estimates, covariances, confirmed, blurs),
-            *(self.held, self.w, elapsed, self._entangled),
+        """`encoders` and `commands` hold a record for each joint."""
+        estimates, blurs = kalman.believed, kalman.joints["blur"]
+        self.troubled, self.blind, self.doubtful = _find_trouble(
+            *(self.joints, encoders, commands, estimates, kalman.covariances, blurs),
+            *(elapsed, self._entangled),
+        )
+        _follow_estimate(
+            *(self.joints, encoders, estimates, kalman.confirmed, kalman.support, blurs),
+            *(self.held, self.w, elapsed, self.troubled),
         )
         self.version += 1

@@ -77,7 +77,7 @@ class ReferenceModel(abc.ABC):
         self.w = np.zeros((groups * joints, COUNT), UNKNOWN)
         self.g = np.zeros((groups, shared), UNKNOWN)
         # The entry of g, if any, by which all motors differed from the start. It keeps such a fault
-        # from being spread over the masses, and `estimator.common` soon settles it.
+        # from being spread over the masses, and `OverallScale` soon settles it.
         self.common = -1
         # The entry of g, if any, that corrects the delay, in steps of `DELAYS`. A late torque
         # looks much like less damping, so the two are best found together.

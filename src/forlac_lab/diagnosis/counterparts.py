@@ -14,20 +14,20 @@ _STILL, _STRIDING = 0.005, 0.04  # rad: the standard deviation of an angle over 
 _LOOK = 0.02  # s between the samples that are looked at
 
 
-def kin_in_legs(profile: Profile) -> dict[int, list[int]]:
+def counterparts_in_legs(profile: Profile) -> dict[int, list[int]]:
     """For each joint of a leg, those at the same place in the other legs."""
     skeleton = skeleton_of(profile)
     legs = [skeleton.chain(foot) for foot in skeleton.feet]
     return {
-        joint: kin
+        joint: others
         for leg in legs
         for place, joint in enumerate(leg)
-        if (kin := [x[place] for x in legs if len(x) == len(leg) and x[place] != joint])
+        if (others := [x[place] for x in legs if len(x) == len(leg) and x[place] != joint])
     }
 
 
 def stuck(profile: Profile, time: Array, position: Array, period: float) -> np.ndarray:
-    """Whether a joint stands still while its kin stride: shape (samples, joints).
+    """Whether a joint stands still while its counterparts stride: shape (samples, joints).
 
     The controller tells this by its references, which a bag need not have.
     """
@@ -37,8 +37,8 @@ def stuck(profile: Profile, time: Array, position: Array, period: float) -> np.n
     spread, found = np.sqrt(np.abs(square - mean**2)), np.zeros(angles.shape, bool)
     low, high = profile.column("range").T
     still = (spread < _STILL) & (low + AT_STOP < mean) & (mean < high - AT_STOP)
-    for joint, kin in kin_in_legs(profile).items():
-        striding = spread[:, kin].min(1) > _STRIDING
+    for joint, others in counterparts_in_legs(profile).items():
+        striding = spread[:, others].min(1) > _STRIDING
         for first, end in spans(still[:, joint]):
             if striding[first:end].sum() >= size:
                 found[first + striding[first:end].argmax() : end, joint] = True
