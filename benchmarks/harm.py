@@ -77,7 +77,10 @@ CASES = {
 class Run(NamedTuple):
     speed: float  # m/s, from the fault on
     fell: bool
-    stalled: float  # the highest mean torque, over its limit, on a stalled joint
+    # On a stalled joint, as shares of its limit: the highest mean command, and the most by which
+    # that exceeds what K0 asked for at the same samples.
+    stalled: float
+    added: float
     struck: str  # the verdict on the joint that was struck
 
 
@@ -88,18 +91,20 @@ def run(loop, case, seed):
         seed, case.events(joint), Imperfections(**case.sensors), COMMAND.get(loop.profile.name)
     )
     loop.run(AT)
-    speeds, stalled = [], 0.0
+    speeds, stalled, added = [], 0.0, 0.0
     while loop.plant.time < END - 1e-6:
-        angles, torques = [], []
+        angles, commands = [], []
         for _ in range(round(STALL / loop.profile.policy_period)):
             loop.step()
             speeds.append(loop.velocity[0])
             angles.append(loop.plant.data.qpos[loop.plant.model.jnt_qposadr[loop.plant.joint_ids]])
-            torques.append(np.abs(loop.efforts).mean(0))
-        load = np.mean(torques, 0) / loop.plant.effort_limit
-        stalled = max(stalled, load[np.ptp(angles, axis=0) < STILL].max(initial=0))
+            last = loop.controller.commands
+            commands.append(np.abs([last["sent"], last["inner"]]) * loop.supervisor.driving)
+        sent, asked = np.mean(commands, 0)[:, np.ptp(angles, axis=0) < STILL]
+        stalled = max(stalled, sent.max(initial=0))
+        added = max(added, (sent - asked).max(initial=0))
     verdict = Health(loop.supervisor).joint(names.index(joint)).verdict
-    return Run(np.mean(speeds), loop.fell, stalled, str(verdict) if case.one_joint else "")
+    return Run(np.mean(speeds), loop.fell, stalled, added, str(verdict) if case.one_joint else "")
 
 
 def compare(robot, case, seeds):
@@ -138,12 +143,13 @@ def main():
         some = {n: c for n, c in cases.items() if c.kind != "frozen_odom" or "odom" in sensors}
         results = Workers(given.jobs).map(compare, [(robot, c, seeds) for c in some.values()])
         rows = list(map(row, some, results))
-        stalls = [[max(r.stalled for r in runs) for runs in case.values()] for case in results]
-        excess = max(max(others) - fixed for fixed, *others in stalls)
+        runs = {law: [r for case in results for r in case[law]] for law in results[0]}
+        highest = (f"{max(r.stalled for r in runs[law]):.0%} under `{law}`" for law in runs)
+        added = max(r.added for some in runs.values() for r in some)
         print(f"**`{robot}`**\n\n{table(rows[0], [cells.values() for cells in rows])}")
         print(
-            "The highest torque on a stalled joint exceeds that under `fixed` by at most "
-            f"{max(excess, 0):.0%} of its limit.\n",
+            f"A stalled joint gets at most this share of its limit: {', '.join(highest)}. "
+            f"The law adds at most {added:.0%} to what K0 asks of it.\n",
             flush=True,
         )
 

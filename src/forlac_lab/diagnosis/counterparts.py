@@ -6,7 +6,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from forlac_core.arrays import Array
 from forlac_core.profile import Profile
 from forlac_lab.diagnosis.timing import spans
-from forlac_mrac.estimator.trust import AT_STOP
+from forlac_mrac.estimator.stuck import AT_STOP
 from forlac_mrac.reference.body.skeleton import skeleton_of
 
 _STRIDE = 1.0  # s, at least

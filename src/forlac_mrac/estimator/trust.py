@@ -10,6 +10,7 @@ from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 from forlac_core.profile import Profile
 from forlac_mrac.checks.encoders import CONTRADICTS
+from forlac_mrac.estimator import stuck
 from forlac_mrac.estimator.filter import Filter
 from forlac_mrac.estimator.quantities import (
     COUNT,
@@ -30,18 +31,9 @@ DEAD_MOTOR, FAILING_MOTOR, UNPOWERED_MOTOR = 0.06, 0.2, 0.6
 # confirmed one only by this factor, which doubles with so many nats of support from later windows.
 UNCONFIRMED_GAIN, DOUBLED_BY = 1.25, 2.0
 REVERSED_MOTOR, STRONGEST_MOTOR = -0.4, 2.6
-# A joint is stuck if it stays still for so many s while K0's command swings by, or stays at, such a
-# share of its bound. Learning pauses at the first sign of that.
-STICKING_AFTER, STICKING_SWING = 0.03, 0.3
-STUCK_AFTER, STUCK_SWING = 0.15, 0.6
-# The swing must also ask for a motion of so many rad, or friction could explain it. A soft joint
-# never swings by much of its bound, and is stuck if it ignores the third for a longer time, while
-# others move.
-STICKING_ANGLE, STUCK_ANGLE, IGNORED_ANGLE, IGNORED_FOR = 0.12, 0.25, 0.55, 1.5
-PUSHING_AFTER, PUSHING = 0.5, 0.9
 # A joint that is still for longer than a stance, in s, may have locked. It gets what is confirmed.
-STILL_FOR = 0.5
-AT_STOP = 0.05  # rad from the end of the range, where standing still is no fault
+# One that also ignores its command gets, much sooner, only what was confirmed while it moved.
+STILL_FOR, IGNORES_FOR = 0.5, 0.08
 CALM = 0.5  # s without a sign of trouble, before it is over
 FADE, FOLLOW = 0.06, 0.01  # s: time constants of the trusted part, after trouble and otherwise
 FAINT, CLEAR = 0.08, 0.16  # of a large change: where compensation begins, and is whole
@@ -53,49 +45,12 @@ JOINT = np.dtype(
         ("trouble", np.int64),
         ("quantity", np.int64),  # the impossible one
         ("calm", float),  # s since the last sign of trouble
-        ("least_command", float),  # since the joint last moved
-        ("most_command", float),
-        ("ignoring", float),  # s for which it has been still while the robot was not
-        ("gain", float),  # K0's on the reference, in 1/rad
-        ("low_stop", float),  # rad
-        ("high_stop", float),
+        ("confirmed_moving", float, COUNT),  # w as it was confirmed when the joint last moved
         ("lowest", float, COUNT),  # that w can be, physically
         ("highest", float, COUNT),
         ("scale", float, COUNT),
     ]
 )
-
-
-@njit(cache=True)
-def _stickiness(
-    joint: np.void,
-    encoder: np.void,
-    command: np.void,
-    elapsed: float,
-    walking: bool,
-    entangled: bool,
-) -> int:
-    """0 if the joint follows its command, 1 at the first sign that it does not, 2 if stuck."""
-    still = encoder["still"]
-    joint["ignoring"] = joint["ignoring"] + elapsed if walking and still > elapsed else 0.0
-    if still <= elapsed:
-        joint["least_command"] = joint["most_command"] = command["push"]
-    joint["least_command"] = min(joint["least_command"], command["push"])
-    joint["most_command"] = max(joint["most_command"], command["push"])
-    if not joint["low_stop"] < encoder["rest"] < joint["high_stop"]:
-        return 0
-    swing = joint["most_command"] - joint["least_command"]
-    share, gain = command["share"], joint["gain"]
-    pushing = abs(command["push"]) > PUSHING * share
-    if joint["ignoring"] > IGNORED_FOR and swing > IGNORED_ANGLE * gain:
-        return 2
-    if not entangled:  # a model that leaves a still joint's equation out needs no haste
-        return 0
-    swung = swing > max(STUCK_SWING * share, STUCK_ANGLE * gain)
-    if (still > STUCK_AFTER and swung) or (still > PUSHING_AFTER and pushing):
-        return 2
-    swings = swing > max(STICKING_SWING * share, STICKING_ANGLE * gain)
-    return int(still > STICKING_AFTER and (swings or pushing))
 
 
 @njit(cache=True)
@@ -113,7 +68,7 @@ def _dead_below(estimates: Array, joints: int, entangled: bool) -> float:
 def _find_trouble(
     joints: np.ndarray,
     encoders: np.ndarray,
-    commands: np.ndarray,
+    watches: np.ndarray,
     estimates: Array,
     covariances: Array,
     blurs: Array,
@@ -122,7 +77,9 @@ def _find_trouble(
 ) -> tuple[bool, bool, bool]:
     in_group, dead = len(joints) // len(estimates), _dead_below(estimates, len(joints), entangled)
     troubled = blind = doubtful = False
-    walking = np.sum(encoders["still"] < 0.3) > len(joints) / 3
+    # A model that leaves a still joint's equation out needs no haste.
+    stuck_from = stuck.STUCK_FOR_NOW if entangled else stuck.STUCK_FOR_LONG
+    doubt_from = stuck.STICKING if entangled else stuck.STUCK_FOR_LONG
     for j in range(len(joints)):
         joint, group, first = joints[j], j // in_group, j % in_group * COUNT
         sign = DEAD if 1 + estimates[group, first + MOTOR] < dead and blurs[j] < 0.25 else NONE
@@ -133,8 +90,7 @@ def _find_trouble(
                 sign == NONE or k == MOTOR
             ):
                 sign, joint["quantity"] = IMPOSSIBLE, k
-        stickiness = _stickiness(joint, encoders[j], commands[j], elapsed, walking, entangled)
-        if stickiness == 2:
+        if watches[j]["state"] >= stuck_from:
             sign = STUCK
         if encoders[j]["finding"] == CONTRADICTS or encoders[j]["shift"]:
             sign = SIGNALS
@@ -143,7 +99,7 @@ def _find_trouble(
             joint["trouble"] = sign
         troubled |= joint["trouble"] != NONE and (entangled or joint["trouble"] != DEAD)
         blind |= SIGNALS <= joint["trouble"] <= STUCK
-        doubtful |= encoders[j]["doubt"] > 0 or stickiness > 0
+        doubtful |= encoders[j]["doubt"] > 0 or watches[j]["state"] >= doubt_from
     return troubled, blind, doubtful
 
 
@@ -163,6 +119,7 @@ def _hold_to_confirmed(found: Array, confirmed: Array, support: float, still: bo
 def _follow_estimate(
     joints: np.ndarray,
     encoders: np.ndarray,
+    watches: np.ndarray,
     estimates: Array,
     confirmed: Array,
     support: Array,
@@ -176,7 +133,12 @@ def _follow_estimate(
     for j in range(len(joints)):
         joint, group, first = joints[j], j // in_group, j % in_group * COUNT
         found = estimates[group, first : first + COUNT].copy()
-        _hold_to_confirmed(found, confirmed[j], support[j], encoders[j]["still"] > STILL_FOR)
+        still = encoders[j]["still"]
+        for k in range(COUNT * (still <= elapsed)):
+            joint["confirmed_moving"][k] = confirmed[j, k]
+        _hold_to_confirmed(found, confirmed[j], support[j], still > STILL_FOR)
+        if still > IGNORES_FOR and watches[j]["state"] != stuck.FOLLOWS:
+            _hold_to_confirmed(found, joint["confirmed_moving"], 0.0, True)
         # An estimate that the model's own error could explain is left alone.
         size = 0.0
         for k in range(INERTIA):
@@ -201,9 +163,7 @@ class Trust:
         self.w = np.zeros(scale.shape)  # the part that may be acted on
         self.held = np.zeros(scale.shape)  # that part before the trouble
         self.version = 0  # grows when `w` may have changed
-        low, high = profile.column("range").T
-        joints["low_stop"], joints["high_stop"] = low + AT_STOP, high - AT_STOP
-        joints["scale"], joints["gain"] = scale, np.abs(profile.k0.reference)
+        self._watches, joints["scale"] = stuck.make_watches(profile), scale
         # A joint cannot lose more of a spring, a damper or its friction than it has.
         lowest, highest = joints["lowest"], joints["highest"]
         lowest[:], highest[:] = -np.inf, np.inf
@@ -218,7 +178,8 @@ class Trust:
     def reset(self) -> None:
         self.w[:] = self.held[:] = 0.0
         self.joints["trouble"], self.joints["calm"] = NONE, np.inf
-        self.joints["least_command"] = self.joints["most_command"] = self.joints["ignoring"] = 0.0
+        self.joints["confirmed_moving"] = 0.0
+        self._watches[["least_command", "most_command", "ignoring"]] = 0.0
         self.troubled = False  # whether a joint's trouble puts the others' estimates in doubt
         self.blind = False  # whether that trouble spoils the residuals
         self.doubtful = False  # whether a joint's signals have just begun to part
@@ -229,12 +190,13 @@ class Trust:
     ) -> None:
         """`encoders` and `commands` hold a record for each joint."""
         estimates, blurs = kalman.believed, kalman.joints["blur"]
+        stuck.watch_joints(self._watches, encoders, commands, elapsed)
         self.troubled, self.blind, self.doubtful = _find_trouble(
-            *(self.joints, encoders, commands, estimates, kalman.covariances, blurs),
+            *(self.joints, encoders, self._watches, estimates, kalman.covariances, blurs),
             *(elapsed, self._entangled),
         )
         _follow_estimate(
-            *(self.joints, encoders, estimates, kalman.confirmed, kalman.support, blurs),
-            *(self.held, self.w, elapsed, self.troubled),
+            *(self.joints, encoders, self._watches, estimates, kalman.confirmed, kalman.support),
+            *(blurs, self.held, self.w, elapsed, self.troubled),
         )
         self.version += 1
