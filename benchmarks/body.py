@@ -22,6 +22,7 @@ TABLES = {
     "likeness": body_gait.likeness,
     "naming": body_health.naming,
     "hour": body_health.hour,
+    "unbroken": body_health.unbroken,
     "payload": body_health.payload,
     "hung": body_health.hung,
 }

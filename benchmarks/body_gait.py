@@ -56,6 +56,8 @@ def recovery(robot, folders, seeds):
         groups["0.7 N·m·s/rad of damping"] = [Event.of("added_damping", 0.7, AT)]
     else:
         groups["both legs ×0.6"] = [Event.of("motor", 0.6, AT, joints)]
+        # Under `fixed`, this is what a law would give that knew the fault at once.
+        groups["both legs' torque limits ×0.6"] = [Event.of("torque_limit", 0.6, AT, joints)]
     healthy = {law: {seed: gait_after(fleets[law], seed) for seed in seeds} for law in LAWS}
     for name, events in groups.items():
         row = {"Fault": name}

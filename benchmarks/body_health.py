@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from unlike import AT, LAWS, Fleet
 
-from forlac_mrac.estimator.quantities import DRY_FRICTION, INERTIA
+from forlac_mrac.estimator.quantities import DRY_FRICTION, INERTIA, MOTOR
 from forlac_mrac.gains import OUTER, REFERENCE
 from forlac_mrac.health import Health
 from forlac_sim.events import Event
@@ -155,6 +155,16 @@ def spell(loop, rng, health):
     return errors, blamed
 
 
+def payloads(rng, *times):
+    """Each is put on at one of the times, and taken off after a spell."""
+    amounts = [(rng.uniform(1, 5), 0) for _ in times]
+    return [
+        Event.of("payload", amount, at + spells * SPELL)
+        for at, pair in zip(times, amounts, strict=True)
+        for spells, amount in enumerate(pair)
+    ]
+
+
 def hour(robot, folders, seeds):
     """Two minutes a seed, each on one of four grounds, with a payload put on and taken off."""
     grounds = [Terrain(terrain=kind) for kind in ("flat", "rough", "steps", "flat")]
@@ -162,28 +172,44 @@ def hour(robot, folders, seeds):
         grounds[1:3] = (Terrain(terrain=kind, terrain_size=0.015) for kind in ("rough", "steps"))
     for law, settings in LAWS.items():
         fleets = [Fleet(robot, folders, settings, ground) for ground in grounds]
-        errors, falls, blames = [], [], []
+        errors, falls, blames = [], {True: [], False: []}, []
         for seed in seeds:
             ground, rng = seed // len(folders) % 4, np.random.default_rng([seed, 14])
-            events = [Event.of("ground_friction", 0.35)] * (ground == 3)
-            for at in (SPELL, 4 * SPELL):
-                events += [
-                    Event.of("payload", rng.uniform(1, 5), at),
-                    Event.of("payload", 0, at + SPELL),
-                ]
-            loop, blamed = fleets[ground].start(seed, events), []
-            health = Health(loop.supervisor) if loop.controller.estimator else None
+            slippery = ground == 3
+            events = [Event.of("ground_friction", 0.35)] * slippery
+            loop = fleets[ground].start(seed, events + payloads(rng, SPELL, 4 * SPELL))
+            health, blamed = Health(loop.supervisor) if loop.controller.estimator else None, []
             for _ in range(6):
                 some, names = spell(loop, rng, health)
                 errors, blamed = errors + some, blamed + names
-            falls.append(loop.fell)
-            blames.append(bool(blamed))
+            falls[slippery].append(loop.fell)
+            blames.append(len(blamed) / 10)
             if blamed:
-                print(f"seed {seed}, for {len(blamed) / 10} s from {blamed[0]}", file=sys.stderr)
+                print(f"seed {seed}, for {blames[-1]} s from {blamed[0]}", file=sys.stderr)
         yield {
             "Law": f"`{law}`",
             "Minutes": f"{len(errors) / 600:.0f}",
-            "Falls": count(falls),
+            "Falls on slippery ground": count(falls[True]),
+            "Other falls": count(falls[False]),
             "Error of speed": f"{np.sqrt(np.mean(errors)):.3f}",
-            "Runs with a joint called faulty": count(blames) if health else "",
+            "Runs with a joint called faulty": count(np.sign(blames).astype(int)) * bool(health),
+            "For how long in all [s]": f"{sum(blames):.1f}" * bool(health),
+        }
+
+
+def unbroken(robot, folders, seeds):
+    """One run of an hour a seed, on flat ground, in which the estimate has time to drift."""
+    fleet = Fleet(robot, folders)
+    for seed in seeds:
+        rng, blamed = np.random.default_rng([seed, 14]), []
+        loop = fleet.start(seed, payloads(rng, *np.arange(SPELL, 3600 - 3 * SPELL, 6 * SPELL)))
+        health = Health(loop.supervisor)
+        while loop.plant.time < 3600 - 1e-3 and not loop.fell:
+            blamed += spell(loop, rng, health)[1]
+        motors = health.values[: len(fleet.leg_joints), MOTOR]
+        yield {
+            "Minutes": f"{loop.plant.time / 60:.0f}",
+            "Fell": "yes" if loop.fell else "no",
+            "A joint called faulty [s]": f"{len(blamed) / 10:.1f}",
+            "The legs' motors at the end": f"{motors.min():.2f} to {motors.max():.2f}",
         }

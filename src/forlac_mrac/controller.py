@@ -177,6 +177,13 @@ class Controller:
             self._observe(self.estimator, time_ns / 1e9, position, strength)
         return command * self._limit
 
+    def within_bound(self, effort: Array) -> Array:
+        """The last efforts [N·m] again, cut to a `safety.torque` that may have been lowered."""
+        most = self.most_torque * self._limit
+        if self.servo:
+            self.servo.cut(effort, most)
+        return np.asarray(np.clip(effort, -most, most))
+
     def correct_effort(self, effort: Array) -> None:
         """Say that these efforts [N·m] went out in the place of the last tick's.
 

@@ -77,6 +77,12 @@ class Servo:
         results = self.command.table, self.gains
         _follow(gains, reference, position, velocity, commands, strength, self._limit, *results)
 
+    def cut(self, effort: Array, most: Array) -> None:
+        """Scale the last command, which gave `effort`, down to at most `most`. Both are in N·m."""
+        share = np.minimum(most / np.maximum(np.abs(effort), 1e-9), 1.0)
+        self.command.table[[AT_KP, AT_KD, AT_EFFORT]] *= share
+        np.minimum(self.command.bound, most, out=self.command.bound)
+
     def damp(self, most_torque: Array, encoders: Encoders) -> None:
         """Not every motor takes a bound, so kd shrinks where the last velocity would pass it."""
         command = self.command

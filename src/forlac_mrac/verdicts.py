@@ -123,7 +123,8 @@ class Assessment:
         if faults := np.flatnonzero(wrong[:INERTIA]).tolist():
             reason = ", ".join(self.describe(j, k) for k in faults)
             return JointHealth(Verdict.FAULTY, reason, tuple(QUANTITIES[k].name for k in faults))
-        if (unsure := (change > least) & (change > sigma))[:INERTIA].any():
+        near = (change + sigma > least) & (change > SURE * sigma)
+        if (unsure := near | ((change > least) & (change > sigma)))[:INERTIA].any():
             return JointHealth(Verdict.UNKNOWN, f"perhaps {self.describe(j, unsure.argmax())}")
         if 2 * sigma[MOTOR] > least[MOTOR] or (sigma[:INERTIA] > 1.5 * least[:INERTIA]).any():
             return UNSEEN

@@ -29,7 +29,7 @@ from forlac_mrac.reference.base import ReferenceModel
 DEAD_MOTOR, FAILING_MOTOR, UNPOWERED_MOTOR = 0.06, 0.2, 0.6
 # A knock can pass for a weak or a strong motor for a moment. So a gain may differ from the
 # confirmed one only by this factor, which doubles with so many nats of support from later windows.
-UNCONFIRMED_GAIN, DOUBLED_BY = 1.25, 2.0
+UNCONFIRMED_GAIN, DOUBLED_BY = 1.5, 2.0
 REVERSED_MOTOR, STRONGEST_MOTOR = -0.4, 2.6
 # A joint that is still for longer than a stance, in s, may have locked. It gets what is confirmed.
 # One that also ignores its command gets, much sooner, only what was confirmed while it moved.

@@ -65,7 +65,7 @@ class Supervisor(Guards):
         self.watch(arrival)
         waited = (arrival - self._arrival) / 1e9
         if not self.states.passes(position, velocity, min(waited, 1.0), self._push):
-            return self._effort
+            return self._repeat()
         self._set_clock(stamp_ns, arrival, waited)
         return self._answer(position, velocity)
 
@@ -214,6 +214,10 @@ class Supervisor(Guards):
         """With no news the last command stays, until the states are stale."""
         if _LOSING_STATES in self._row.faults and (reason := self.states_stale()):
             self._enter(State.LIMP, reason)
+        return self._repeat()
+
+    def _repeat(self) -> Array:
+        self._effort = self.controller.within_bound(self._effort)
         return self._effort
 
     def _must_rise(self) -> bool:
