@@ -12,7 +12,7 @@ from forlac_mrac.estimator import delay as delays
 from forlac_mrac.estimator.algebra import Whitened
 from forlac_mrac.estimator.challengers import REOPEN, adopt, clear, make_challengers
 from forlac_mrac.estimator.evidence import GROUP, JOINT, LEAST_NOISE
-from forlac_mrac.estimator.overall_scale import OverallScale, given_zero, mean_given_zero
+from forlac_mrac.estimator.overall_scale import OverallScale, given_zero
 from forlac_mrac.estimator.quantities import COUNT
 from forlac_mrac.estimator.regressors import predict
 from forlac_mrac.estimator.update import BOUND, update
@@ -140,11 +140,10 @@ class Filter:
 
     @property
     def believed(self) -> Array:
-        """`estimates`, given that the motors' common change is zero until it has been settled."""
+        """`estimates`, with the motors' common change either in w or left out."""
         if not self._overall_scale:
             return self.estimates
-        common = self._own + self._model.common
-        return mean_given_zero(self.estimates[0], self.covariances[0], common)[None]
+        return self._overall_scale.believed(self.estimates[0], self.covariances[0])[None]
 
     @property
     def w(self) -> Array:
@@ -173,6 +172,7 @@ class Filter:
     def payload(self, as_load: bool = True) -> tuple[float, float] | None:
         """As `ReferenceModel.payload`."""
         g, covariance = self.g, self.covariances[0, self._own :, self._own :]
-        if self._overall_scale:
+        scale = self._overall_scale
+        if scale and not scale.is_weakness_likely(self.estimates[0], self.covariances[0]):
             g, covariance = given_zero(g, covariance, self._model.common)
         return self._model.payload(g, covariance, as_load)

@@ -18,7 +18,8 @@ from forlac_mrac.estimator.quantities import COUNT, MOTOR
 from forlac_mrac.reference.base import ReferenceModel
 
 LEAST_COMMON = 0.18  # a smaller c may come from the masses of a healthy robot
-SETTLED = 0.025  # its standard deviation, past which more strides will not help
+LIKELY_COMMON, LIKELY_SIGMAS = 0.15, 3.0  # a loss that is made up for even before it has settled
+SETTLED = 0.025  # c's standard deviation, past which more strides will not help
 WEIGHED = 0.012  # the standard deviation of the robot's mass, as a share, at which it is held
 LIGHTEST, LIGHTEST_SIGMA = 0.96, 0.01  # of the file's mass
 STRONGEST = 0.015  # by which sound motors may read too strong
@@ -68,6 +69,19 @@ class OverallScale:
                 self._settle_common_change(estimate, covariance)
             if not covariance[self._common, self._common]:
                 self._hold_masses(covariance)
+
+    def is_weakness_likely(self, estimate: Array, covariance: Array) -> bool:
+        """Whether an unsettled c is worth acting on. A robot may fall before it has settled."""
+        change, variance = estimate[self._common], covariance[self._common, self._common]
+        return bool(change < -LIKELY_COMMON and change**2 > LIKELY_SIGMAS**2 * variance)
+
+    def believed(self, estimate: Array, covariance: Array) -> Array:
+        """The estimate with c in the motors, or else given that c is zero."""
+        if not self.is_weakness_likely(estimate, covariance):
+            return mean_given_zero(estimate, covariance, self._common)
+        believed = estimate.copy()
+        believed[self._motors] += estimate[self._common]
+        return believed
 
     def _bound_mass(self, estimate: Array, covariance: Array) -> None:
         if (lacking := LIGHTEST - 1 - self._masses @ estimate) > 0:

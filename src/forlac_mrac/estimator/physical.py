@@ -5,12 +5,11 @@ import numpy as np
 from forlac_core.arrays import Array
 from forlac_core.profile import Profile
 from forlac_mrac.estimator.estimator import Estimator
-from forlac_mrac.estimator.quantities import COUNT, DAMPING, INERTIA, LOAD, MOTOR, STIFFNESS
+from forlac_mrac.estimator.quantities import COUNT, DAMPING, LOAD, MOTOR, STIFFNESS
 from forlac_mrac.reference.base import IGNORANCE
 
 CROSS_TALK = 0.06  # of a joint's largest change, which shows in its other quantities
-WITH_ROTOR = 0.08  # of a motor's strength: the most that it is doubted for its rotor
-JITTER = 0.6  # a motor's error, if that noise is as large as its torque
+JITTER = 0.6  # a motor's error, if the noise in θ̈ is as large as its torque
 HEAVIER = 1.2  # of the change that all joints share: one of them may show twice as much
 
 
@@ -48,10 +47,6 @@ def uncertainty(estimator: Estimator, scales: Scales) -> Array:
     seen = kalman.joints["information"]
     noise_share = estimator.model.jitter**2 * seen[:, LOAD] / (seen[:, MOTOR] + 1e-9)
     variance[:, MOTOR] += (JITTER * np.minimum(noise_share, 1.0) / units[:, MOTOR]) ** 2
-    # A heavier rotor with a stronger motor moves alike, so noise can move both estimates.
-    heavy = estimator.model.heavy_rotors
-    with_rotor = np.minimum(0.5 * np.abs(w / units)[heavy, INERTIA], WITH_ROTOR)
-    variance[heavy, MOTOR] += (with_rotor / units[heavy, MOTOR]) ** 2
     variance += kalman.suspected / units**2
     cross_talk = CROSS_TALK * estimator.model.resemblance
     variance += (cross_talk * np.abs(w / units * (changes > 0)).max(1, keepdims=True)) ** 2

@@ -82,7 +82,6 @@ class ReferenceModel(abc.ABC):
         # The entry of g, if any, that corrects the delay, in steps of `DELAYS`. A late torque
         # looks much like less damping, so the two are best found together.
         self.delay = -1
-        self.heavy_rotors: list[int] = []  # the joints whose torque goes mostly into their rotor
         self.loads: list[int] = []  # the entries of g that are kg of load
         self.g_names: list[str] = []
         self.scale: Array = self.w["scale"]

@@ -52,7 +52,6 @@ class BodyReference(ReferenceModel):
         self.w[:], self.tolerance[:], self.variety[:] = unknowns.of_joints(skeleton)
         self.g[0], self.g_names = shared.g, shared.names
         self.common, self.delay = shared.common, shared.delay
-        self.heavy_rotors = unknowns.heavy_rotors(skeleton)
         self.loads = [shared.surplus, *shared.payloads]
         self._track, self.known_until = Track(skeleton.gravity), -math.inf
         self._lagging = encoders.joints["lagging"]

@@ -22,7 +22,9 @@ from forlac_mrac.reference.body.skeleton import Skeleton
 # one of whose knees was measured at 1.4. It is the yardstick for every other torque here.
 FRICTION = 0.068
 USUAL_SPEED, USUAL_ACCELERATION = 3.5, 150.0  # rad/s and rad/s², of a walking joint
-HEAVY_ROTOR = 5.0  # yardsticks of torque, at that acceleration
+# A rotor that takes so many yardsticks of torque, at that acceleration, is too heavy for a guess.
+# It is held to this share of its value, since it would else take up a weak motor.
+HEAVY_ROTOR, HEAVY_ROTOR_DOUBT = 5.0, 0.02
 RARE = 0.05  # how much less a joint is expected to gain a spring or a steady load
 LINK_MASS = 0.06  # the standard deviation of a link's mass, as a share of it
 LARGE_PAYLOAD = 0.15  # of the robot's mass
@@ -32,11 +34,6 @@ SURPLUS_COUNTS = 0.04, 0.052  # likewise: where a load that was on from the star
 def yardstick(skeleton: Skeleton) -> float:
     """In N·m."""
     return FRICTION * float(np.median(skeleton.rows["unit"][: skeleton.joints]))
-
-
-def heavy_rotors(skeleton: Skeleton) -> list[int]:
-    torques = skeleton.rows["armature"][: skeleton.joints] * USUAL_ACCELERATION
-    return np.flatnonzero(torques > HEAVY_ROTOR * yardstick(skeleton)).tolist()
 
 
 def of_joints(skeleton: Skeleton) -> tuple[np.ndarray, Array, Array]:
@@ -61,6 +58,8 @@ def of_joints(skeleton: Skeleton) -> tuple[np.ndarray, Array, Array]:
     doubts = {MOTOR: 0.07, STIFFNESS: 0.05, DAMPING: 0.3, DRY_FRICTION: 0.4, INERTIA: 1, LOAD: 0.05}
     for quantity, share in doubts.items():
         w["prior"][:, quantity] = share * large[:, quantity]
+    heavy = rows["armature"] * USUAL_ACCELERATION > HEAVY_ROTOR * torque
+    w["prior"][heavy, INERTIA] *= HEAVY_ROTOR_DOUBT
     w["changes"][:, INERTIA] = 0.0
     w["changes"][:, LOAD] *= RARE
     w["changes"][rows["stiffness"] == 0, STIFFNESS] *= RARE
