@@ -104,6 +104,7 @@ class Estimator:
             self._weigh_payload()
         lag = PAYLOAD_RISE if self._found_payload > self.payload else PAYLOAD_FALL
         self.payload += min(elapsed / lag, 1.0) * (self._found_payload - self.payload)
+        self.payload *= self.payload > 1e-6  # tiny floats are slow
         if self.age(time):
             self._review()
 

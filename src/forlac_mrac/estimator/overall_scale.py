@@ -26,6 +26,9 @@ STRONGEST = 0.015  # by which sound motors may read too strong
 # Each link's mass is held after so many reviews at this leg speed in rad/s. Later the masses would
 # only take up the model's own errors, and draw the motors along.
 LINKS_HELD_AFTER, WALKING = 40, 0.25
+# Over minutes they would also draw down a motor that the motion hardly shows, as a humanoid's
+# waist. So at each such review, a motor this near to nominal forgets a share of its change.
+SOUND, FORGOTTEN_IN_LEGS, FORGOTTEN_ELSEWHERE = 0.1, 0.003, 0.015
 
 
 def mean_given_zero(estimate: Array, covariance: Array, entry: int) -> Array:
@@ -52,6 +55,7 @@ class OverallScale:
         self._of_links = (self._masses > 0) & (unknowns["changes"] == 0)
         self._motors = np.arange(len(model.w)) * COUNT + MOTOR
         self._in_legs = model.burden > 0
+        self._forgotten = np.where(self._in_legs, FORGOTTEN_IN_LEGS, FORGOTTEN_ELSEWHERE)
         self._loads = model.w.size + np.array(model.loads, int)
         self.reset()
 
@@ -61,8 +65,12 @@ class OverallScale:
 
     def review(self, estimates: list[tuple[Array, Array]], velocity: Array) -> None:
         """Call this a few times a second. `velocity` is the joints', in rad/s."""
-        self._reviews_walking += np.median(np.abs(velocity[self._in_legs])) > WALKING
+        walking = np.median(np.abs(velocity[self._in_legs])) > WALKING
+        self._reviews_walking += walking
         for estimate, covariance in estimates:
+            if walking:
+                sound = np.abs(estimate[self._motors]) < SOUND
+                estimate[self._motors] *= 1 - sound * self._forgotten
             self._bound_mass(estimate, covariance)
             self._bound_strength(estimate)
             if covariance[self._common, self._common] > 0:
