@@ -26,13 +26,12 @@ ROBOT = """<mujoco><default><joint damping="1" armature=".02"/><geom contype="0"
 
 
 def make_robot(folder):
-    """A box with five waving limbs, a policy of usual size with random weights, and its fit."""
+    """A box with five waving limbs, and a policy of usual size with random weights."""
     import torch
 
     from forlac_core.files import to_yaml
     from forlac_core.model import Model
     from forlac_core.profile import load_profile
-    from forlac_lab.loop.identification import from_simulation
 
     limbs = ""
     for side, joints in enumerate(np.array_split(range(JOINTS), 5)):
@@ -43,6 +42,7 @@ def make_robot(folder):
         "model": "model",
         "body": {"mjcf": "robot.xml", "period": 1 / RATE},
         "rates": {"controller": RATE, "policy": 50},
+        "sensors": ["imu"],
         "joints": {f"j{j}": {"effort": 30, "range": [-3, 3]} for j in range(JOINTS)},
         "observation": ["up", "joint_position", "joint_velocity"],
     }
@@ -53,7 +53,7 @@ def make_robot(folder):
     network = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
     torch.onnx.export(network, torch.zeros(1, inputs), folder / "policy.onnx", dynamo=False)
     model = Model.new(profile, (folder / "policy.onnx").read_bytes(), {})
-    from_simulation(profile, model, duration=70, updates=300, seed=0).save(folder / "model")
+    model.save(folder / "model")
     return folder / "robot.yaml"
 
 

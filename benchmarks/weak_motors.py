@@ -1,4 +1,4 @@
-"""A robot's speed and falls under each law, healthy and with the shipped events file `weak`.
+"""A robot's speed and falls under each law, healthy and with all its motors at 75%.
 
 python benchmarks/weak_motors.py hopper [--model DIR] [--seeds 20]
 """
@@ -7,24 +7,31 @@ import argparse
 import itertools
 
 import numpy as np
+from recovery import rough
 from tables import table
 
 from forlac_core.model import load_robot
 from forlac_lab.loop import ClosedLoop
-from forlac_sim.events import load_events
+from forlac_sim.events import Event
 
-FROM, END = 7, 17  # s over which the speed counts; the motors weaken at 5 s
+FROM, END = 7, 17  # s over which the speed counts
 LAWS = {
     "`fixed`": {"law": "fixed"},
     "`kalman`, `learned`": {"reference_model": "learned"},
     "`kalman`, `body`": {"reference_model": "body"},
 }
-EVENTS = {"healthy": "none", "at 75%": "weak"}
+# For a seed: when the motors weaken in s, if at all, and the sensors' imperfections.
+CASES = {
+    "healthy": lambda seed: (None, None),
+    "at 75%": lambda seed: (5.0, None),
+    "at 75% from the start": lambda seed: (0.0, None),
+    "at 75%, with noise and delay": lambda seed: (4.3 + 0.07 * (seed % 10), rough(seed)),
+}
 
 
-def run(loop, seed, events):
+def run(loop, seed, at, sensors):
     """The mean speed, and whether the robot fell."""
-    loop.start(seed, events)
+    loop.start(seed, [] if at is None else [Event.of("motor", 0.75, at)], sensors)
     loop.run(FROM)
     return loop.run(END - FROM), loop.fell
 
@@ -37,10 +44,10 @@ def main():
     given = parser.parse_args()
     profile, model = load_robot(given.robot, given.model)
     rows = []
-    for motors, law in itertools.product(EVENTS, LAWS):
+    for motors, law in itertools.product(CASES, LAWS):
         loop = ClosedLoop(profile, model, LAWS[law])
-        events = load_events(EVENTS[motors], profile.names)
-        speeds, fell = np.transpose([run(loop, seed, events) for seed in range(given.seeds)])
+        runs = [run(loop, seed, *CASES[motors](seed)) for seed in range(given.seeds)]
+        speeds, fell = np.transpose(runs)
         speed = f"{speeds.mean():z.2f} ± {speeds.std():.2f}"
         rows.append([motors, law, speed, f"{fell.sum():.0f} of {given.seeds}"])
     print(table(["Motors", "Law", "Speed [m/s]", "Falls"], rows))

@@ -15,7 +15,7 @@ from drivers import (
 
 from forlac_core.rotations import rotate
 from forlac_core.signals.torso import Torso
-from forlac_mrac.checks.encoders import UNTESTED
+from forlac_mrac.checks.encoders import UNTESTED, Encoders
 from forlac_mrac.controller import Controller
 from forlac_mrac.supervision.supervisor import State, Supervisor
 from forlac_sim.events import Event, load_events
@@ -126,6 +126,14 @@ def test_joints_that_barely_move_take_the_others_lag(bobbing):
     joints = run.controller.encoders.joints
     assert (joints["finding"] == UNTESTED).any()
     assert joints["lag"] == pytest.approx(0.011, abs=0.0015)
+
+
+def test_one_joint_among_prompt_ones_is_not_taken_to_lag_by_a_little():
+    encoders, lags = Encoders(6), np.array([0, 0, 0, 0, 0.004, 0.012])
+    for tick in range(500):
+        time = 0.002 * tick
+        encoders.compare(np.full(6, 0.5 * np.sin(10 * time)), 5 * np.cos(10 * (time - lags)), 0.002)
+    assert encoders.joints["lagging"].tolist() == [False] * 5 + [True]
 
 
 def lossy(share):

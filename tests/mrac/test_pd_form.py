@@ -199,3 +199,16 @@ def test_a_window_holds_the_torque_that_late_commands_and_prompt_motors_gave():
         row = np.searchsorted(times, fine - delay) - 1
         torque = kp[row] * (target[row] - position) - kd[row] * velocity
         assert found == pytest.approx(np.average(torque, weights=weight), abs=0.002)
+
+
+def test_a_command_that_is_repeated_keeps_within_a_bound_that_was_lowered_since(cheetah):
+    supervisor = Supervisor(Controller(cheetah, None, {**PD, "start_enabled": True}))
+    still, limit = np.zeros(6), cheetah.column("effort")
+    for tick in range(300):
+        supervisor.take_reference(np.full(6, 0.4))
+        effort = supervisor.tick(tick * 2_000_000, still, still)
+    assert (effort > 0.3 * limit).all()
+    supervisor.controller.configure({"safety.torque": 0.1})
+    assert_allclose(supervisor.tick(600_000_000, still + np.nan, still), 0.1 * limit)
+    command = supervisor.controller.servo.command
+    assert_allclose(command.kp * command.position + command.effort, 0.1 * limit)

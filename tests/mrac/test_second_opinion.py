@@ -87,6 +87,60 @@ def test_a_very_weak_motor_gets_the_largest_gain_and_a_dead_one_none(go2):
         assert motor_gains(go2)[1] == pytest.approx(gain, abs=0.05)
 
 
+def test_a_false_jump_does_not_raise_a_gain_to_its_clamp(go2):
+    go2.start(2000, (), WALK)
+    go2.run(4)
+    kalman, gains = go2.controller.estimator.filter, []
+    (wrong,) = np.flatnonzero(kalman.challengers["entry"][0] == KNEE * COUNT + MOTOR)
+    kalman.challengers[["size", "evidence"]][0, wrong] = -2.6, 100.0
+    for _ in range(25):
+        go2.step()
+        gains.append(motor_gains(go2)[KNEE])
+    assert 1.3 < max(gains) < 1.8 and gains[-1] < 1.05
+
+
+def test_weak_motors_that_replace_a_payload_are_not_made_up_for_twice(go2):
+    go2.start(2000, [Event.of("motor", 0.6, 4)], WALK)
+    go2.run(4)
+    kalman, gains = go2.controller.estimator.filter, []
+    payload = kalman.w.size + go2.controller.estimator.model.loads[1]
+    (wrong,) = np.flatnonzero(kalman.challengers["entry"][0] == payload)
+    kalman.challengers[["size", "evidence"]][0, wrong] = 4.0, 100.0
+    for _ in range(50):
+        go2.step()
+        gains.append(np.median(motor_gains(go2)))
+    assert gains[-1] == pytest.approx(1 / 0.6, abs=0.1) and max(gains) < 1.95
+
+
+@pytest.mark.parametrize("joint", ["thigh_joint", "leg_joint"])
+def test_a_locked_joint_is_not_driven_as_if_its_motor_were_weak(joint):
+    loop = ClosedLoop(*load_robot("hopper"), {"reference_model": "body"})
+    loop.start(1006, [Event.of("locked", 1, 3, [joint])])
+    loop.run(3.2)
+    for _ in range(30):
+        loop.step()
+        assert motor_gains(loop)[loop.profile.names.index(joint)] < 1.2
+
+
+@pytest.mark.parametrize("seed", [2000, 2001])
+def test_a_hopper_whose_motors_are_weak_from_the_start_hops(seed):
+    loop = ClosedLoop(*load_robot("hopper"), {"reference_model": "body"})
+    loop.start(seed, [Event.of("motor", 0.75)])
+    loop.run(3)
+    assert Health(loop.supervisor).values[:, MOTOR] == pytest.approx(0.75, abs=0.05)
+
+
+def test_a_drift_that_no_motion_supports_fades_and_slow_wear_is_followed(go2):
+    go2.start(2000, [Event.of("motor", 0.8, 4, ["FR_calf_joint"], over=30)], WALK)
+    go2.run(36)
+    kalman = go2.controller.estimator.filter
+    assert 1 + kalman.w[KNEE, MOTOR] == pytest.approx(0.8, abs=0.04)
+    kalman.estimates[0, MOTOR], worn = -0.08, kalman.w[KNEE, MOTOR]
+    for _ in range(400):
+        kalman.review()
+    assert kalman.w[[0, KNEE], MOTOR] == pytest.approx([-0.02, worn], abs=0.015)
+
+
 def test_no_gain_is_wound_up_when_the_power_returns(go2):
     go2.start(2000, [Event.of("lost_power", 1, 3), Event.of("lost_power", 0, 4)], WALK)
     go2.run(4)

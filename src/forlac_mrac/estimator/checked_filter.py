@@ -89,6 +89,7 @@ class CheckedFilter(Filter):
         if not jump["at_a_joint"]:
             return
         rows, unknowns, moved = self._model.rows[0], self._unknowns[0], self._moves[0, winner]
+        self._confirmation.begin_again(winner)
         reopen_limbs(self.joints, rows, unknowns, moved, *self._own_estimate)
         # To begin again forgets that all motors differed, which only other motors can refute.
         all_differed = self._overall_scale and self._overall_scale.all_motors_differed

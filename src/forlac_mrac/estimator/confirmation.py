@@ -61,6 +61,10 @@ class Confirmation:
         self._spares = ~np.asarray(own.any(2))  # (challengers, joints)
         self._uncontested = np.zeros(joints, bool)
 
+    def begin_again(self, jump: int) -> None:
+        """What spoke for the estimate before a challenger's jump says nothing of it after."""
+        self.evidence[~self._spares[jump]] = 0.0
+
     def test(
         self,
         estimate: Array,
