@@ -80,7 +80,8 @@ class Servo:
     def cut(self, effort: Array, most: Array) -> None:
         """Scale the last command, which gave `effort`, down to at most `most`. Both are in N·m."""
         share = np.minimum(most / np.maximum(np.abs(effort), 1e-9), 1.0)
-        self.command.table[[AT_KP, AT_KD, AT_EFFORT]] *= share
+        for row in (self.command.kp, self.command.kd, self.command.effort):
+            row *= share
         np.minimum(self.command.bound, most, out=self.command.bound)
 
     def damp(self, most_torque: Array, encoders: Encoders) -> None:

@@ -108,7 +108,7 @@ def test_changing_the_law_or_forgetting_gives_no_jolt(loop, change):
 
 
 class Still:
-    aware = False
+    observes_estimate = False
 
     def references(self, torso, position, velocity, armed):
         return np.zeros(len(position))
