@@ -10,7 +10,7 @@ from forlac_core.profile import Profile
 from forlac_mrac.estimator import trust
 from forlac_mrac.estimator.estimator import Estimator
 from forlac_mrac.estimator.physical import Scales, uncertainty
-from forlac_mrac.estimator.quantities import COUNT, INERTIA, LOAD, MOTOR, QUANTITIES
+from forlac_mrac.estimator.quantities import COUNT, INERTIA, LOAD, MOTOR, QUANTITIES, STIFFNESS
 from forlac_mrac.estimator.windows import DELAYS
 from forlac_mrac.parameters import THRESHOLD
 
@@ -117,6 +117,11 @@ class Assessment:
         if self.values[j, MOTOR] < 1:  # a loss of strength is what is looked for most
             margin[MOTOR] /= 2
         wrong = (change > least + margin) & (change > SURE * sigma) & self._confirmed[j]
+        # Less damping or friction than a file that gives none is the model's error. And at first
+        # they are still mixed up with the rotor's inertia and the delay.
+        passive = slice(STIFFNESS, INERTIA)
+        wrong[passive] &= (self.values[j, passive] > 0) | self.scales.relative[j, passive]
+        wrong[passive] &= not estimator.filter.young
         if wrong[LOAD] and not wrong[:INERTIA].any():
             reason = f"a steady {self.describe(j, LOAD)}: has its encoder shifted?"
             return JointHealth(Verdict.SUSPECT, reason)

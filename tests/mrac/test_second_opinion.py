@@ -7,7 +7,7 @@ from unlike import UnlikeLoop
 
 from forlac_core.model import load_robot
 from forlac_lab.loop import ClosedLoop
-from forlac_mrac.estimator.quantities import COUNT, DRY_FRICTION, MOTOR, STIFFNESS
+from forlac_mrac.estimator.quantities import COUNT, DAMPING, DRY_FRICTION, MOTOR, STIFFNESS
 from forlac_mrac.gains import OUTER, REFERENCE
 from forlac_mrac.health import Health
 from forlac_sim.events import Event
@@ -139,6 +139,18 @@ def test_a_drift_that_no_motion_supports_fades_and_slow_wear_is_followed(go2):
     for _ in range(400):
         kalman.review()
     assert kalman.w[[0, KNEE], MOTOR] == pytest.approx([-0.02, worn], abs=0.015)
+
+
+def test_less_damping_than_none_is_no_fault_and_more_is(go2):
+    go2.start(2000, (), WALK)
+    go2.run(4)
+    estimator, verdicts = go2.controller.estimator, []
+    for change in (1.4, -1.4):
+        w = change * estimator.model.scale[KNEE, DAMPING]
+        estimator.filter.estimates[0, KNEE * COUNT + DAMPING] = w
+        estimator.filter.confirmed[KNEE, DAMPING] = w
+        verdicts.append(Health(go2.supervisor).joint(KNEE).verdict)
+    assert verdicts == ["unknown", "faulty"]
 
 
 def test_no_gain_is_wound_up_when_the_power_returns(go2):

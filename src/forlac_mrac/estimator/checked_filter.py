@@ -58,6 +58,10 @@ class CheckedFilter(Filter):
         self._estimate_stands()  # now with a second opinion
 
     @property
+    def young(self) -> bool:
+        return self._young_for > 0
+
+    @property
     def unsettled(self) -> bool:
         return self._opinion.recent
 
@@ -94,7 +98,7 @@ class CheckedFilter(Filter):
         # To begin again forgets that all motors differed, which only other motors can refute.
         all_differed = self._overall_scale and self._overall_scale.all_motors_differed
         refutes = jump["motor"] >= 0 or not all_differed
-        if self._young_for > 0 and jump["odds"] >= LIKELY and refutes:
+        if self.young and jump["odds"] >= LIKELY and refutes:
             self._begin_again(moved != 0)
 
     def _begin_again(self, faulty: np.ndarray) -> None:

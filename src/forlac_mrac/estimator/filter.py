@@ -129,6 +129,11 @@ class Filter:
         self.groups["winner"][group] = winner
 
     @property
+    def young(self) -> bool:
+        """Whether it is still learning how the healthy robot differs from its model."""
+        return False
+
+    @property
     def unsettled(self) -> bool:
         """Whether a jump may be replaced by another at any moment."""
         return False
