@@ -4,6 +4,7 @@ The tests and the benchmarks share this.
 """
 
 import contextlib
+import itertools
 import json
 import mmap
 import os
@@ -41,9 +42,13 @@ def wait_for(condition, timeout=30.0, what=None):
     raise TimeoutError(what or "the condition stayed false")
 
 
+# In turn, because Cyclone refuses a domain that an earlier stand-in of this process still holds.
+_DOMAINS = itertools.cycle(random.sample(range(1, 80), 79))
+
+
 def _claim_domain():
     """A domain that no other rig on this machine has. The socket is the lock."""
-    for domain in random.sample(range(1, 80), 79):
+    for domain in itertools.islice(_DOMAINS, 79):
         lock = socket.socket(socket.AF_UNIX)
         try:
             lock.bind(f"\0forlac-domain-{domain}")
