@@ -237,3 +237,16 @@ def test_the_exported_policy_acts_as_the_agent():
     agent.generator.set_state(state)
     (action,) = onnxruntime.InferenceSession(to_onnx(agent, sampled=True)).run(None, inputs)
     np.testing.assert_allclose(action, agent.act(seen, explore=True), atol=1e-6)
+
+
+def test_with_a_mirror_the_exported_policy_is_the_symmetric_part_of_the_agent():
+    seen, acts = Swap(np.array([1, 0, 2, 3]), np.array([1, 1, -1, 1])), Swap([1, 0], -np.ones(2))
+    agent = Agent(4, 2, Recipe(**SMALL), torch.Generator().manual_seed(0), privileged=1)
+    agent.mean += 0.3
+    session = onnxruntime.InferenceSession(to_onnx(agent, mirror=Mirror(seen, acts)))
+    both = np.float32([[0.2, -1, 0.5, 9], seen(np.array([0.2, -1, 0.5, 9]))])
+    ours, theirs = (session.run(None, {"observation": row[None, :3]})[0][0] for row in both)
+    np.testing.assert_allclose(acts(ours), theirs, atol=1e-6)
+    own, image = agent.act(torch.from_numpy(both), explore=False).atanh().numpy()
+    assert np.abs(own - acts(image)).max() > 0.01
+    np.testing.assert_allclose(ours, np.tanh((own + acts(image)) / 2), atol=1e-6)

@@ -68,6 +68,13 @@ def _environment(job: Job) -> LocomotionEnv | Environments:
     return BatchEnv(job.profile, recipe.robots, job.seed, *options)
 
 
+def _restore(trainer: Trainer, checkpoint: bytes) -> list[list[float]]:
+    """Return the evaluations so far."""
+    state = unpack(checkpoint, CHECKPOINT)
+    trainer.restore(state)
+    return list(state["evaluations"].tolist())
+
+
 def run_stretch(
     job: Job,
     checkpoint: bytes | None,
@@ -76,11 +83,7 @@ def run_stretch(
 ) -> Stretch:
     torch.set_num_threads(job.threads)
     trainer = Trainer(_environment(job), job.recipe, job.steps, job.seed, job.device)
-    evaluations: list[list[float]] = []
-    if checkpoint:
-        state = unpack(checkpoint, CHECKPOINT)
-        trainer.restore(state)
-        evaluations = state["evaluations"].tolist()
+    evaluations = _restore(trainer, checkpoint) if checkpoint else []
     end = time.monotonic() + seconds
     often = BATCH_EVALUATIONS if job.recipe.robots else EVALUATIONS
     often = min(often, max(1, job.steps // STEPS_AN_EVALUATION))
@@ -105,7 +108,8 @@ def run_stretch(
         "recipe": job.recipe.model_dump(mode="json"),
         "task": job.profile.task.model_dump(mode="json", exclude={"recipe", "steps"}),
     }
-    model = Model.new(job.profile, to_onnx(trainer.agent, job.sampled), training)
+    network = to_onnx(trainer.agent, job.sampled, trainer.envs.mirror)
+    model = Model.new(job.profile, network, training)
     return Stretch(pack(state), model, state["episodes"], state["evaluations"])
 
 
@@ -154,6 +158,7 @@ def train(
             report(folder, int(result.episodes[-1, 0]), result.episodes[-1, 2])
             if steps[folder] < jobs[folder].steps:
                 waiting.insert(0, folder)
+            del future, result  # they hold a copy of the whole replay buffer
 
 
 def _save(folder: Path, result: Stretch, replacing: bool) -> None:

@@ -96,7 +96,7 @@ class Trainer:
         self.step, added, self._rng.bit_generator.state = json.loads(state["counters"].item())
         self.replay.set_added(added)
         for name, tensor in self._tensors().items():
-            tensor.copy_(torch.tensor(state[name]))
+            tensor.copy_(torch.from_numpy(state[name]))
         for name, array in self._unfinished().items():
             array[:] = state[name]
         self.envs.restore(state)
