@@ -2,9 +2,11 @@
 
 Needs `pip install stable-baselines3 sbx-rl`. Each trial is a process pinned to its cores, on
 Gymnasium's HalfCheetah-v5: two layers of 256, twin critics, batch 256, and every network updated
-at every step. Start-up and compilation are left out.
+at every step. Start-up and compilation are left out. The trials take turns, so that a machine whose
+speed drifts favours none.
 """
 
+import contextlib
 import importlib.metadata
 import os
 import subprocess
@@ -14,7 +16,8 @@ import time
 import numpy as np
 from tables import table
 
-EPISODE, SECONDS, REPEATS = 200, 1.0, 5
+EPISODE, SECONDS, REPEATS = 200, 0.6, 7
+RATE = "steps/s:"  # libraries print too
 OBSERVATIONS, ACTIONS, WIDTH = 17, 6, 256  # the batch has as many rows as a layer has units
 
 
@@ -64,6 +67,7 @@ TRIALS = {
 
 
 def trial(name, cores):
+    """Answer each line of input with a rate."""
     import gymnasium
     import torch
 
@@ -71,29 +75,41 @@ def trial(name, cores):
     make, _ = TRIALS[name]
     advance = make(gymnasium.make("HalfCheetah-v5", max_episode_steps=EPISODE))
     advance()
-    rates = []
-    for _ in range(REPEATS):
+    for _ in sys.stdin:
         began, steps = time.perf_counter(), 0
         while time.perf_counter() < began + SECONDS:
             advance()
             steps += EPISODE
-        rates.append(steps / (time.perf_counter() - began))
-    print(f"{np.median(rates):.0f} ± {np.ptp(rates) / 2:.0f}")
+        print(RATE, steps / (time.perf_counter() - began), flush=True)
 
 
-def in_own_process(name, cores):
+def start(name, cores):
     pinned = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
     command = ["taskset", "-c", pinned, sys.executable, __file__, name, str(cores)]
     environment = os.environ | {"OMP_NUM_THREADS": str(cores)}
-    return subprocess.check_output(command, env=environment, text=True).splitlines()[-1]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return subprocess.Popen(command, env=environment, text=True, **pipes)
+
+
+def ask(process):
+    print(file=process.stdin, flush=True)
+    return next(float(line.split()[-1]) for line in process.stdout if line.startswith(RATE))
+
+
+def column(cores):
+    """A cell for each trial."""
+    with contextlib.ExitStack() as stack:
+        processes = [stack.enter_context(start(name, cores)) for name in TRIALS]
+        _warming, *rates = [list(map(ask, processes)) for _ in range(1 + REPEATS)]
+    return [f"{np.median(own):.0f} ± {np.ptp(own) / 2:.0f}" for own in np.transpose(rates)]
 
 
 def main():
-    rows = []
-    for name, (_, package) in TRIALS.items():
-        label = f"{name} {importlib.metadata.version(package)}" if package else name
-        rows.append([label, *(in_own_process(name, cores) for cores in (1, 2))])
-        print(*rows[-1], file=sys.stderr)
+    labels = [
+        f"{name} {importlib.metadata.version(package)}" if package else name
+        for name, (_, package) in TRIALS.items()
+    ]
+    rows = list(zip(labels, column(1), column(2), strict=True))
     print(table(["Trainer", "One core [steps/s]", "Two cores [steps/s]"], rows))
 
 

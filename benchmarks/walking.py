@@ -21,8 +21,9 @@ RUN_UP, SECONDS = 2.0, 20.0
 
 
 def follow(loop, runs):
-    """`runs` for each command."""
-    return run(loop, [Trial(command) for command in COMMANDS] * runs, RUN_UP, SECONDS)
+    """`runs` for each command, cut to the model's own ranges."""
+    trials = [Trial(loop.policy.commands.cut(command)) for command in COMMANDS]
+    return run(loop, trials * runs, RUN_UP, SECONDS)
 
 
 def healthy(loops, runs):
