@@ -39,40 +39,42 @@ policy:
     - last_action
     - command
     - {term: gait_phase, period: 0.44, still_below: 0.1}
-    - strength
+    # Above that, the law hides a motor's weakness, and the gait should stay as it is.
+    - {term: strength, clip: [0, 0.45]}
   command: {forward: [-1, 1.5], sideways: [-0.5, 0.5], turning: [-1, 1]}
 task:
-  steps: 2200000
+  steps: 3200000
   tick: 0.005
+  episode: 6
   horizon: 0.5
   reset: {position_noise: 0.02}
-  steering: {every: 4, still: 0.12}
+  steering: {every: 3, still: 0.12, gentle: 0.4, beyond: 0.1}
   gait:  # a trot
     feet: {FR_calf: 0, FL_calf: 0.5, RR_calf: 0.5, RL_calf: 0}
     at: [0, 0, -0.213]
     radius: 0.022
-    lift: 0.08
+    lift: 0.07
   reward:
     forward: 0
-    alive: 5
+    alive: 60
     track_velocity: 10
-    track_turning: 8
+    track_turning: 20
     tolerance: 0.5
-    progress: 10
-    gait: 20
-    slip: 0.5
-    height: 300
-    torso_height: 0.3
-    tilt: 50
+    velocity_error: 50
+    gait: 25
+    slip: 1.5
+    height: 800
+    torso_height: 0.32
+    tilt: 120
     sway: 0.1
     bounce: 2
-    posture: 1
-    action_change: 1.5
+    posture: 10  # with less, it walks with its feet close together
+    action_change: 5  # with less, it trembles when it stands
     effort: 1
   disturbances:
     position_noise: 0.01
-    velocity_noise: 0.5
-    gyro_noise: 0.1
+    velocity_noise: 1.5
+    gyro_noise: 0.2
     orientation_noise: 0.02
     delay: 0.01
     jitter: 0.015
@@ -81,24 +83,31 @@ task:
     push_force: 150
     push_torque: 10
     rough: 0.2
-    after: 300000  # it learns to trot first
+    after: 150000  # it learns to trot first
     faults:
-      motor: [0.6, 1.15]
+      motor: [0.45, 1.15]
       added_damping: [0, 0.4]
       dry_friction: [0, 1.2]
       payload: [0, 5]
       ground_friction: [0.4, 1.2]
     failures:
-      - {kind: motor, amount: [0, 0], chance: 0.35}
-      - {kind: motor, amount: [0, 0.6], chance: 0.1}
-      - {kind: locked, chance: 0.25}
+      - {kind: motor, amount: [0, 0], chance: 0.38}
+      - {kind: motor, amount: [0, 0.45], chance: 0.05}
+      - {kind: locked, chance: 0.37}
   recipe:
     robots: 96
     hidden: [256, 128]
-    buffer: 400000
-    update_every: 12
+    batch: 768
+    buffer: 500000
+    optimiser: soap
+    actor_rate: 0.002
+    critic_rate: 0.0025
+    final_rate: 0.02
+    huber: 2
+    update_every: 40
+    actor_every: 1
     twins: mean
     mirror: true
-    tau: 0.05
-    temperature: 0.01
+    tau: 0.1
+    temperature: 0.015
     least_spread: 0.05

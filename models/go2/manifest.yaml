@@ -15,9 +15,10 @@ policy:
   - joint_position
   - joint_velocity
   - last_action
-  - command
+  - {term: command, scale: [1.1, 1.1, 1.0]}
   - {term: gait_phase, period: 0.44, still_below: 0.1}
-  - strength
+  - term: strength
+    clip: {low: 0.0, high: 0.45}
   command:
     forward: [-1.0, 1.5]
     sideways: [-0.5, 0.5]
@@ -27,27 +28,29 @@ trained_for:
   effort: [23.7, 23.7, 45.43, 23.7, 23.7, 45.43, 23.7, 23.7, 45.43, 23.7, 23.7, 45.43]
   rates: {controller: 500.0, policy: 50.0}
 training:
-  steps: 2200000
+  steps: 3200000
   seed: 0
-  minutes: 34.3
+  minutes: 15.8
   device: cpu
-  return: 318.3
+  return: 565.9
   recipe:
     hidden: [256, 128]
-    batch: 256
-    buffer: 400000
+    batch: 768
+    buffer: 500000
     random_steps: 5000
     discount: 0.96
     n_step: 1
-    tau: 0.05
-    actor_rate: 0.001
-    critic_rate: 0.001
+    tau: 0.1
+    optimiser: soap
+    huber: 2.0
+    actor_rate: 0.002
+    critic_rate: 0.0025
     temperature_rate: 0.001
-    final_rate: 0.1
-    temperature: 0.01
+    final_rate: 0.02
+    temperature: 0.015
     entropy: -1.0
-    update_every: 12
-    actor_every: 2
+    update_every: 40
+    actor_every: 1
     twins: mean
     normalise: true
     least_spread: 0.05
@@ -57,7 +60,7 @@ training:
     mirror: true
   task:
     tick: 0.005
-    episode: 10.0
+    episode: 6.0
     horizon: 0.5
     end_on_fall: true
     reset:
@@ -65,36 +68,37 @@ training:
       velocity_noise: 0.0
       joints_anywhere: false
       settle: 0.0
-    steering: {every: 4.0, still: 0.12}
+    steering: {every: 3.0, still: 0.12, beyond: 0.1, gentle: 0.4}
     reward:
       forward: 0.0
-      alive: 5.0
+      alive: 60.0
       track_velocity: 10.0
-      track_turning: 8.0
-      progress: 10.0
-      gait: 20.0
+      track_turning: 20.0
+      progress: 0.0
+      gait: 25.0
+      velocity_error: 50.0
       effort: 1.0
-      tilt: 50.0
-      action_change: 1.5
-      height: 300.0
+      tilt: 120.0
+      action_change: 5.0
+      height: 800.0
       bounce: 2.0
       sway: 0.1
-      posture: 1.0
-      slip: 0.5
+      posture: 10.0
+      slip: 1.5
       speed_cap: null
       centre_of_mass: false
       along: heading
       tolerance: 0.5
-      torso_height: 0.3
+      torso_height: 0.32
     gait:
       feet: {FR_calf: 0.0, FL_calf: 0.5, RR_calf: 0.5, RL_calf: 0.0}
       at: [0.0, 0.0, -0.213]
       radius: 0.022
-      lift: 0.08
+      lift: 0.07
     disturbances:
       position_noise: 0.01
-      velocity_noise: 0.5
-      gyro_noise: 0.1
+      velocity_noise: 1.5
+      gyro_noise: 0.2
       orientation_noise: 0.02
       delay: 0.01
       jitter: 0.015
@@ -103,7 +107,7 @@ training:
       push_force: 150.0
       push_torque: 10.0
       faults:
-        motor: [0.6, 1.15]
+        motor: [0.45, 1.15]
         added_damping: [0.0, 0.4]
         dry_friction: [0.0, 1.2]
         payload: [0.0, 5.0]
@@ -111,16 +115,16 @@ training:
       failures:
       - kind: motor
         amount: [0.0, 0.0]
-        chance: 0.35
+        chance: 0.38
       - kind: motor
-        amount: [0.0, 0.6]
-        chance: 0.1
+        amount: [0.0, 0.45]
+        chance: 0.05
       - kind: locked
         amount: [1.0, 1.0]
-        chance: 0.25
+        chance: 0.37
       rough: 0.2
       estimate: {delay: 0.4, noise: 0.1, absent: 0.1}
-      after: 300000
+      after: 150000
 identification: {}
 checksums:
-  "policy.onnx": "78aae59fb765004ae2eabbeb30ee0c6c7e7c3d8c03c9a992f129ef718bb38d73"
+  "policy.onnx": "695a3d5b8e5f059e66aaedd485307312b20aae0c622155d926111707043c0338"

@@ -27,12 +27,14 @@ class Steering(Schema):
     still: Chance = 0.1  # share of the draws that are zero
     # Share by which the ranges are widened, since a network fits worst at the edge of its data.
     beyond: Chance = 0.0
+    gentle: Chance = 0.0  # share of the draws that are halved: a lame robot can follow those
 
     def draw(self, commands: Commands, rng: np.random.Generator, *robots: int) -> Array:
         """Shape (3,), or (robots, 3)."""
-        moving = rng.random((*robots, 1)) >= self.still
+        chance = rng.random((*robots, 1))
+        size = np.select([chance < self.still, chance < self.still + self.gentle], [0, 0.5], 1)
         low, high = (1 + self.beyond) * commands.ranges.T
-        return moving * rng.uniform(low, high, (*robots, 3))
+        return size * rng.uniform(low, high, (*robots, 3))
 
 
 class Gait(Schema):

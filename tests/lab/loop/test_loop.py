@@ -9,6 +9,7 @@ from small_policies import build, echo, make
 from forlac_cli.main import main
 from forlac_core.errors import ForlacError
 from forlac_core.model import load_robot
+from forlac_core.policies.description import Commands
 from forlac_core.signals.torso import Torso
 from forlac_core.task import Disturbances, Task
 from forlac_lab.env import LocomotionEnv
@@ -63,6 +64,13 @@ def test_training_draws_commands_from_the_ranges(paths):
     low, high = profile.policy.command.ranges.T
     assert (low <= commands).all() and (commands <= high).all() and np.ptp(commands[:, 0]) > 2
     assert 80 < len(np.unique(commands, axis=0)) <= 101 and not commands.any(1).all()
+
+
+def test_shares_of_the_commands_are_zero_and_gentle():
+    steering = Task(steering={"still": 0.1, "gentle": 0.4}).steering
+    drawn = steering.draw(Commands(forward=(2, 2)), np.random.default_rng(0), 4000)
+    shares = [np.mean(drawn[:, 0] == speed) for speed in (0, 1, 2)]
+    assert shares == pytest.approx([0.1, 0.4, 0.5], abs=0.03)
 
 
 def test_a_period_that_is_no_whole_number_of_ticks_is_kept_on_average(tmp_path):
