@@ -87,7 +87,7 @@ def test_a_very_weak_motor_gets_the_largest_gain_and_a_dead_one_none(go2):
         assert motor_gains(go2)[1] == pytest.approx(gain, abs=0.05)
 
 
-def test_a_false_jump_does_not_raise_a_gain_to_its_clamp(go2):
+def test_a_false_jump_in_stance_does_not_raise_a_gain_to_its_clamp(go2):
     go2.start(2000, (), WALK)
     go2.run(4.2)  # the knee now bears weight; in a swing, little shows that the jump is false
     kalman, gains = go2.controller.estimator.filter, []
