@@ -1,8 +1,9 @@
-PYTHON ?= python3
+# The ROS wheels and onnxruntime have no build for a newer Python than that of .python-version.
+PYTHON ?= $(or $(shell command -v python$(file < .python-version)),python3)
 BIN := .venv/bin
 EXTRAS_demo := ros
 EXTRAS_demo-go2 := ros,robots
-EXTRAS_all := ros,robots,unitree,train,paper,cluster,dev
+EXTRAS_all := ros,robots,unitree,train,cluster,dev
 
 .PHONY: demo demo-go2 test lint compile pictures install
 
@@ -38,10 +39,11 @@ pictures: demo demo-go2
 install: .venv/installed-all
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("forlac needs Python 3.11 or newer: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 12) or sys.exit("forlac needs Python 3.12 or newer: make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 
-# pip, not uv: a second `uv sync` removes the ROS wheels' files.
+# pip, not uv: a second `uv sync` removes the ROS wheels' files. For dm_control, see forlac_core.extras.
 .venv/installed-%: setup.py requirements.txt constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS_$*)]'
+	$(if $(filter all,$*),$(BIN)/pip install --quiet --constraint constraints.txt --no-deps dm_control)
 	touch $@

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-if sys.version_info < (3, 11):  # noqa: UP036 - colcon does not check `python_requires`
-    sys.exit("forlac needs Python 3.11 or later and, with a ROS install, Jazzy or later")
+# ROS 2 Jazzy and Kilted are built for Python 3.12.
+if sys.version_info < (3, 12):  # noqa: UP036 - colcon does not check `python_requires`
+    sys.exit("forlac needs Python 3.12 or later and, with a ROS install, Jazzy or later")
 
 # `colcon build --symlink-install` runs a link to this file, from a folder that lacks the rest.
 ROOT = Path(__file__).resolve().parent
@@ -37,7 +38,7 @@ setup(
         *((str("share/forlac" / path.parent), [str(path)]) for path in files(*SHARED)),
     ],
     entry_points={"console_scripts": ["forlac = forlac_cli.main:main"]},
-    python_requires=">=3.11",
+    python_requires=">=3.12",
     install_requires=(ROOT / "requirements.txt").read_text().split(),
     extras_require={
         "ros": [
@@ -50,12 +51,12 @@ setup(
             "ros-std-msgs",
             "ros-std-srvs",
         ],
-        "train": ["torch>=2.13,<2.14", "onnx"],
+        "train": ["torch>=2.13,<2.17", "onnx"],  # we use private parts, and TorchScript
         "robots": ["example-robot-data>=6"],
         "unitree": ["cyclonedds>=11,<12"],
-        "paper": ["dm_control"],
         "cluster": ["dask[distributed]"],
         "dev": [
+            *("absl-py", "dm-env", "dm-tree", "lxml"),  # for a test that runs dm_control itself
             "hypothesis",
             "imageio",
             "import-linter",

@@ -26,7 +26,7 @@ def network(path):
         session = onnxruntime.InferenceSession(path, options)
         return lambda x: session.run(None, {"obs": np.float32(x)[None]})[0][0]
     with warnings.catch_warnings(action="ignore"):
-        module = torch.jit.load(path, map_location="cpu").eval()
+        module = torch.jit._serialization.load(path, map_location="cpu").eval()
     return torch.no_grad()(lambda x: module(torch.tensor(np.float32(x)[None]))[0].numpy())
 
 

@@ -16,7 +16,7 @@ import time
 import numpy as np
 from tables import table
 
-EPISODE, SECONDS, REPEATS = 200, 0.6, 7
+EPISODE, SECONDS, REPEATS = 200, 0.6, 5
 RATE = "steps/s:"  # libraries print too
 OBSERVATIONS, ACTIONS, WIDTH = 17, 6, 256  # the batch has as many rows as a layer has units
 

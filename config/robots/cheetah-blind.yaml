@@ -1,7 +1,7 @@
 # The rival of `cheetah-aware`: the same training, but it is not told the estimate. It sees how the
 # joints answered its last two actions instead. Run it under `fixed`.
 base: cheetah-aware
-model: null
+model: cheetah-blind
 policy:
   observation:
     - height

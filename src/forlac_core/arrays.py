@@ -3,15 +3,15 @@
 import io
 import zipfile
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from forlac_core.errors import ForlacError
 
-Array: TypeAlias = NDArray[np.float64]
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type Array = NDArray[np.float64]
+type Arrays = dict[str, NDArray[Any]]
 
 
 def pack(arrays: Arrays) -> bytes:

@@ -14,10 +14,12 @@ _EXTRAS = {
     "cyclonedds": "unitree",
     "torch": "train",
     "onnx": "train",
-    "dm_control": "paper",
     "distributed": "cluster",
     "example-robot-data": "robots",
 }
+# forlac reads only a model file of dm_control, which depends on a package that has no build for
+# Python 3.13 or later. An extra cannot leave that out.
+_WITHOUT_DEPENDENCIES = {"dm_control": ["--no-deps", "dm_control"]}
 
 
 def require(*modules: str) -> None:
@@ -29,7 +31,7 @@ def require(*modules: str) -> None:
 
 def install_advice(name: str) -> str:
     """It names the extra's packages, which works however forlac itself was installed."""
-    extra, packages = _EXTRAS.get(name), []
+    extra, packages = _EXTRAS.get(name), list(_WITHOUT_DEPENDENCIES.get(name, ()))
     for installed in importlib.metadata.distributions(name="forlac"):
         requirements = (line.partition("; ") for line in installed.requires or ())
         packages += [package for package, _, when in requirements if when == f'extra == "{extra}"']

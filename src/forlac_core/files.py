@@ -6,7 +6,7 @@ import reprlib
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML
@@ -39,9 +39,6 @@ class Schema(BaseModel):
     """Immutable settings that refuse unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-
-S = TypeVar("S", bound=Schema)
 
 
 def user_path(text: str | Path) -> Path:
@@ -156,7 +153,7 @@ def explain(error: ValidationError) -> str:
     return f"{_dotted(problem['loc'])}: {cause}" if problem["loc"] else cause
 
 
-def validate(schema: type[S], content: Mapping[str, Any], source: Path | str) -> S:
+def validate[S: Schema](schema: type[S], content: Mapping[str, Any], source: Path | str) -> S:
     try:
         return schema.model_validate(content)
     except ValidationError as error:

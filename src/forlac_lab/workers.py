@@ -11,18 +11,16 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from forlac_core.errors import ForlacError
 from forlac_core.extras import require
-
-T = TypeVar("T")
 
 
 class _Here(Executor):
     """Runs each task at once: one task is not worth a process."""
 
-    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
         future.set_result(function(*args, **kwargs))
         return future
@@ -76,12 +74,12 @@ class Workers(NamedTuple):
                     process.terminate()
                 pool.shutdown(cancel_futures=True)
 
-    def each(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+    def each[T](self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
         """`function(*task)` for each task, in order, as soon as it is there."""
         with self.executor(len(tasks)) as executor:
             futures = (executor.submit(function, *task) for task in tasks)
             for future in futures if self.here(len(tasks)) else list(futures):
                 yield future.result()
 
-    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
+    def map[T](self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
         return list(self.each(function, tasks))

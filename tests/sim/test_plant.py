@@ -36,7 +36,7 @@ def test_cheetah_v5_matches_gymnasium_step_for_step():
 
 def test_cheetah_paper_matches_dm_control_step_for_step(monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "disable")
-    suite = pytest.importorskip("dm_control.suite", reason="needs the `paper` extra")
+    suite = pytest.importorskip("dm_control.suite", reason="needs dm_control")
     ours, theirs = on_torques("cheetah-paper"), suite.load("cheetah", "run")
     options = theirs.physics.model.opt
     options.iterations, options.ls_iterations = 4, 8

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
@@ -46,9 +46,6 @@ class Foreign(Schema):
     model_config = ConfigDict(extra="allow", protected_namespaces=())
 
 
-F = TypeVar("F", bound=Foreign)
-
-
 @dataclasses.dataclass
 class Source:
     """The config that the user named, and what is known about it so far."""
@@ -63,7 +60,9 @@ class Source:
     def error(self, problem: str) -> ForlacError:
         return ForlacError(f"{self.path}: {problem}")
 
-    def parsed(self, schema: type[F], content: Any, place: str = "", idle: str = "") -> F:
+    def parsed[F: Foreign](
+        self, schema: type[F], content: Any, place: str = "", idle: str = ""
+    ) -> F:
         """Keys that the schema lacks are reported, but for the `idle` ones, known to be so."""
         source = f"{self.path}: {place}" if place else self.path
         settings = validate(schema, content, source)

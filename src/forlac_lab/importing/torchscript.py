@@ -15,6 +15,7 @@ from unittest import mock
 import numpy as np
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.jit import _serialization  # since torch 2.16, the only place that has `load`
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from forlac_core.errors import ForlacError
@@ -53,7 +54,7 @@ def _cause(error: Exception) -> str:
 
 def _load(path: Path, content: bytes) -> Any:
     try:
-        module = torch.jit.load(io.BytesIO(content), map_location="cpu").eval()
+        module = _serialization.load(io.BytesIO(content), map_location="cpu").eval()
     except RuntimeError as error:
         raise ForlacError(f"{path}: damaged TorchScript: {_cause(error)}") from None
     if not hasattr(module, "forward"):

@@ -1,6 +1,6 @@
 """Finite Markov decision processes: Q-learning from samples, and exact answers from the model."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from forlac_core.arrays import Array
 from forlac_core.compiled import njit
 
-Indices: TypeAlias = NDArray[np.int64]
+type Indices = NDArray[np.int64]
 
 TERMINAL = -1  # as an index, it reads the last entry of a table
 

@@ -21,7 +21,7 @@ from forlac_policy.network import Network
 pytest.importorskip("cmeel", reason="needs the `robots` extra")
 torch = pytest.importorskip("torch", reason="needs the `train` extra")
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
-nn = torch.nn
+nn, jit = torch.nn, torch.jit._serialization
 
 
 class Remembering(nn.Module):
@@ -63,7 +63,7 @@ def plain(observations=45):
 
 def scripted(folder, module):
     config = rl_sar(folder, model_name="policy.pt")
-    torch.jit.script(module).save(config.parent / "policy.pt")
+    torch.jit._script.script(module).save(config.parent / "policy.pt")
     return config, config.parent / "policy.pt"
 
 
@@ -71,7 +71,7 @@ def scripted(folder, module):
 def test_converted_torchscript_acts_as_the_original_and_starts_afresh(tmp_path, kind):
     torch.manual_seed(0)
     config, weights = scripted(tmp_path, kind())
-    network, original = Network(read(config, weights=weights), 45), torch.jit.load(weights)
+    network, original = Network(read(config, weights=weights), 45), jit.load(weights)
     observations = torch.randn(6, 1, 45)
     with torch.no_grad():
         expected = [original(x)[0].numpy().ravel() for x in observations]
@@ -102,8 +102,8 @@ class Terminal(io.StringIO):
 )
 def test_torchscript_opens_only_when_asked(tmp_path, monkeypatch, capsys, keyboard, typed, opens):
     config, _ = scripted(tmp_path / "a folder", plain())
-    load, opened = torch.jit.load, []
-    monkeypatch.setattr(torch.jit, "load", lambda *a, **k: opened.append(a) or load(*a, **k))
+    load, opened = jit.load, []
+    monkeypatch.setattr(jit, "load", lambda *a, **k: opened.append(a) or load(*a, **k))
     monkeypatch.setattr(sys, "stdin", keyboard(typed))
     out = tmp_path / "out"
     status = main(["import", str(config), "--robot", "go2", "--out", str(out), "--no-check"])

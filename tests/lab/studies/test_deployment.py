@@ -9,7 +9,7 @@ from forlac_lab.studies.deployment import deploy
 from forlac_mrac.gains import INNER, VELOCITY
 from forlac_policy.policy import Policy
 
-pytest.importorskip("dm_control", reason="needs the `paper` extra")
+pytest.importorskip("dm_control", reason="needs dm_control")
 
 
 def test_an_episode_returns_what_the_environment_gives():

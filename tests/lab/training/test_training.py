@@ -125,7 +125,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(
 
 
 def test_the_cheetah_study_runs_and_resumes(tmp_path):
-    pytest.importorskip("dm_control", reason="needs the `paper` extra")
+    pytest.importorskip("dm_control", reason="needs dm_control")
     from forlac_lab.studies import cheetah
 
     recipe = recipe_for(load_profile("cheetah-paper"), "paper", TINY | {"update_every": "20"})
