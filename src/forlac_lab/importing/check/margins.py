@@ -51,7 +51,9 @@ def margin(trials: Trials, sound: Sequence[Result], ladder: Ladder) -> str:
 
     def fails(rung: int) -> bool:
         results = trials.run(course, hardship=ladder.hardship(rung))
-        return bool(results[-1].failure) or results[1].velocity.mean(0) @ usual < usual @ usual / 2
+        if results[-1].failure:
+            return True
+        return bool(results[1].velocity.mean(0) @ usual < usual @ usual / 2)
 
     rungs = [f"{rung}{ladder.unit}" for rung in ladder.rungs]
     first = bisect.bisect_left(ladder.rungs, True, key=fails)
