@@ -18,6 +18,7 @@ from forlac_lab.workers import Workers
 # Each yields its rows as dictionaries, whose keys head the columns.
 TABLES = {
     "recovery": body_gait.recovery,
+    "pushes": body_gait.pushes,
     "weakest": body_gait.weakest,
     "likeness": body_gait.likeness,
     "naming": body_health.naming,

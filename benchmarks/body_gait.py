@@ -1,5 +1,6 @@
 """The tables of `body.py` that say how the robot walks."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,38 @@ def recovery(robot, folders, seeds):
             row[f"`{law}`: falls"] = f"{sum(falls)} of {len(falls)}"
             row |= error_cells(law, np.max(means, 0) if means else None)
         yield row
+
+
+def pushes_survived(loop, rng):
+    """Of eight, each from a new side and harder than the last."""
+    weight = 9.81 * loop.plant.model.body_mass.sum()
+    loop.run(FROM)
+    for survived in range(8):
+        angle, force = rng.uniform(0, 2 * np.pi), weight * (0.25 + 0.05 * survived)
+        loop.plant.push(force * np.array([np.cos(angle), np.sin(angle), 0, 0, 0, 0]))
+        loop.run(0.2)
+        loop.plant.push(0.0)
+        loop.run(1.8)
+        if loop.fell:
+            print(loop.supervisor.reason, file=sys.stderr)
+            return survived
+    return 8
+
+
+def pushes(robot, folders, seeds):
+    """A healthy robot, in turn with and without slippery ground and a payload."""
+    row = {}
+    for law, settings in LAWS.items():
+        fleet, counts = Fleet(robot, folders, settings), []
+        for seed in seeds:
+            turn = seed // len(folders)
+            events = [Event.of("ground_friction", 0.35)] * (turn % 2)
+            events += [Event.of("payload", 3, 2)] * (turn // 2 % 2)
+            rng = np.random.default_rng([seed, 16])
+            counts.append(pushes_survived(fleet.start(seed, events), rng))
+        error = np.std(counts) / np.sqrt(len(counts))
+        row[f"Pushes survived under `{law}`"] = f"{np.mean(counts):.1f} ± {error:.1f}"
+    yield row
 
 
 def weakest(robot, folders, seeds):

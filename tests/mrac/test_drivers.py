@@ -12,9 +12,11 @@ from drivers import (
     repeating,
     second_order,
 )
+from scipy.spatial.transform import Rotation
 
 from forlac_core.rotations import rotate
 from forlac_core.signals.torso import Torso
+from forlac_mrac.checks import twist
 from forlac_mrac.checks.encoders import UNTESTED, Encoders
 from forlac_mrac.controller import Controller
 from forlac_mrac.supervision.supervisor import State, Supervisor
@@ -105,6 +107,25 @@ def test_a_wrong_signal_stops_the_robot_and_is_named(robot, lie, words):
         supervisor = run.supervisor
         said |= {supervisor.reason, supervisor.obstacle(State.ACTIVE)}
     assert not run.supervisor.armed and words in str(said)
+
+
+def gyro_is_contradicted(misread, seconds):
+    """A torso that rocks by 0.1 rad about x and y, sampled at 50 Hz."""
+    agreements, frames = np.zeros(2, twist.AGREEMENT), np.zeros(2, twist.FRAME)
+    for time in np.arange(0, seconds, 0.02):
+        angles = 0.1 * np.array([np.sin(8 * time), np.cos(8 * time), 0])
+        spin = 0.8 * np.array([np.cos(8 * time), -np.sin(8 * time), 0])
+        sample = np.array([*Rotation.from_rotvec(angles).as_quat(), *misread(spin, time)])
+        if twist.cross_check(agreements, frames, sample, 0.02):
+            return True
+    return False
+
+
+def test_jolts_that_a_slow_gyro_sees_as_a_turn_stop_nothing_but_wrong_axes_do():
+    jolts = np.array([0, 1.0, 0])
+    assert not gyro_is_contradicted(lambda spin, time: spin + jolts * (time % 2 > 0.8), 20)
+    assert gyro_is_contradicted(lambda spin, _: -spin, 1)
+    assert gyro_is_contradicted(lambda spin, _: np.array([spin[1], -spin[0], 0]), 3)
 
 
 def test_a_filter_is_undone_without_the_noise_of_the_positions():

@@ -14,6 +14,10 @@ TRAVEL_MEMORY, VOTE_MEMORY, FRAME_MEMORY = 0.2, 0.3, 0.5  # s
 LEAST_TURN, LEAST_WAY = 0.05, 0.1  # rad and m of travel; less could be noise
 JUMP = 0.5  # rad or m in a step: a reset, not motion
 MISMATCH = 0.75  # of the travel; a filter's lag or a late sample gives less
+# Each policy step jolts the torso, and a gyro that is sampled in time with the steps sees the jolts
+# as a steady turn. So a mismatch that this could explain must last longer: up to so many rad, with
+# samples so many s apart, and well short of the 2 that a wrong sign gives.
+ALIASED_TURN, ALIASED_FROM, ALIASED_MISMATCH, ALIASED_VOTE_MEMORY = 0.25, 0.018, 1.7, 1.5
 # The twist is in the world's frame if, read so, it fits this many times better in the square, and
 # read in the torso's it misses by more than this many m/s.
 BETTER_FIT, LEAST_MISS = 4.0, 0.05
@@ -53,8 +57,10 @@ def _turned(axis: Vector, w: float, turning: Vector) -> Vector:
 
 
 @njit(cache=True)
-def _compare(found: np.void, value: Vector, rate: Vector, elapsed: float, least: float) -> None:
-    """A vector against its own rate of change."""
+def _compare(
+    found: np.void, value: Vector, rate: Vector, elapsed: float, least: float, aliased: float
+) -> None:
+    """A vector against its own rate of change. Aliasing may put them `aliased` apart."""
     step = claim = moved = claimed = apart = 0.0  # squared lengths
     for k in range(3):
         step += (value[k] - found["value"][k]) ** 2
@@ -72,7 +78,8 @@ def _compare(found: np.void, value: Vector, rate: Vector, elapsed: float, least:
     if not follows or max(moved, claimed) < least**2:
         return
     mismatch = math.sqrt(apart / max(moved, claimed))
-    share = min(elapsed / VOTE_MEMORY, 0.2)
+    may_alias = elapsed > ALIASED_FROM and apart < aliased**2 and mismatch < ALIASED_MISMATCH
+    share = min(elapsed / (ALIASED_VOTE_MEMORY if may_alias else VOTE_MEMORY), 0.2)
     found["tested"] += elapsed
     found["mismatch"] += max(share, elapsed / found["tested"]) * (mismatch - found["mismatch"])
     found["against"] += share * ((mismatch > MISMATCH) - found["against"])
@@ -106,7 +113,7 @@ def cross_check(agreements: np.ndarray, frames: np.ndarray, sample: Array, elaps
     first = _ORIENTATION if is_odometry else 0
     qx, qy, qz, qw = sample[first : first + 4]
     up, spin = _turned((-qx, -qy, -qz), qw, (0.0, 0.0, 1.0)), vector(sample, len(sample) - 3)
-    _compare(agreements[TURNING], up, cross(up, spin), elapsed, LEAST_TURN)
+    _compare(agreements[TURNING], up, cross(up, spin), elapsed, LEAST_TURN, ALIASED_TURN)
     place = x, y, _ = vector(sample)
     # A driver that leaves x and y at zero does not track where the robot is.
     if is_odometry and (x or y):
@@ -115,7 +122,7 @@ def cross_check(agreements: np.ndarray, frames: np.ndarray, sample: Array, elaps
         step = plus(place, vector(agreements[MOVING]["value"]), -1.0)
         _fit_frame(frames[IN_TORSO], step, velocity, elapsed)
         _fit_frame(frames[IN_WORLD], step, given, elapsed)
-        _compare(agreements[MOVING], place, velocity, elapsed, LEAST_WAY)
+        _compare(agreements[MOVING], place, velocity, elapsed, LEAST_WAY, 0.0)
     contradiction = agreements[TURNING]["contradiction"] or agreements[MOVING]["contradiction"]
     return contradiction or in_world_frame(frames)
 

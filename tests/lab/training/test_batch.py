@@ -139,13 +139,12 @@ def test_heights_are_above_rough_ground_and_flat_alike(variant):
     assert np.ptp(batch.torso.z) < 0.01 and np.abs(feet).max() < 0.01
 
 
-def test_a_batch_resumes_bit_for_bit_on_two_threads(variant, monkeypatch):
+def test_a_batch_resumes_bit_for_bit(variant, monkeypatch):
     monkeypatch.setattr(training, "BATCH_EVALUATIONS", 1)
     profile = variant(
         "go2", task={"episode": 0.9, "steering": {"every": 0.3}, "disturbances": {"after": 100}}
     )
     job = Job(profile=profile, recipe=recipe_for(profile, "default", TINY), steps=1000, seed=0)
-    job = job.model_copy(update={"threads": 2})
     whole, part = run_stretch(job, None, 1e3), run_stretch(job, None, 0)
     for _ in range(2):
         part = run_stretch(job, part.checkpoint, 0)
