@@ -1,7 +1,7 @@
 # The rival of `go2`: the same training, but it is not told the estimate. It sees how the joints
 # answered its last two actions instead. Run it under `fixed`.
 base: go2
-model: null
+model: go2-blind
 policy:
   observation:
     - angular_velocity

@@ -9,7 +9,7 @@ from forlac_lab.loop import ClosedLoop
 # m/s, of the policies that take no command. The speed varies by some percent from run to run.
 FLAT_OUT = {"cheetah": 8.1, "cheetah-paper": 10.4, "cheetah-randomised": 9.8, "cheetah-v5": 11.7}
 FLAT_OUT |= {"hopper": 2.0}
-NEEDS = {"cheetah-paper": "dm_control", "go2": "cmeel"}
+NEEDS = {"cheetah-paper": "dm_control", "go2": "cmeel", "go2-blind": "cmeel"}
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in shipped("models").iterdir()))
