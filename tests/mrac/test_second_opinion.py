@@ -153,6 +153,18 @@ def test_less_damping_than_none_is_no_fault_and_more_is(go2):
     assert verdicts == ["unknown", "faulty"]
 
 
+def test_a_payload_that_was_found_just_before_a_sensor_failed_is_not_kept(go2):
+    go2.start(
+        2000,
+        [Event.of("payload", 4, 4), Event.of("velocity_scale", 0, 4.3, ["FR_calf_joint"])],
+        WALK,
+    )
+    go2.run(4.3)
+    assert go2.controller.estimator.payload > 1
+    go2.run(0.7)
+    assert go2.controller.estimator.trust.troubled and go2.controller.estimator.payload < 0.1
+
+
 def test_no_gain_is_wound_up_when_the_power_returns(go2):
     go2.start(2000, [Event.of("lost_power", 1, 3), Event.of("lost_power", 0, 4)], WALK)
     go2.run(4)

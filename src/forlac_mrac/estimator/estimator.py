@@ -30,6 +30,7 @@ class _Snapshot(NamedTuple):
     covariances: Array
     noise: Array
     trusted: Array
+    payload: float  # kg, as it was made up for
 
 
 class Estimator:
@@ -59,9 +60,9 @@ class Estimator:
         self.filter.reset(self._earlier_run)
         self.trust.reset()
         self._snapshots.clear()
-        self._take_snapshot()
         self._regime: object = None
         self.payload = self._found_payload = 0.0  # kg: that which may be acted on, and its goal
+        self._take_snapshot()
 
     @property
     def delay(self) -> float:
@@ -96,7 +97,8 @@ class Estimator:
         elapsed, self._assessed = min(time - self._assessed, 2 * self.model.form.step), time
         trust.assess(self._encoders.joints, commands, self.filter, elapsed)
         if trust.troubled and not was_troubled:
-            trust.held[:] = self._earlier(BEFORE_TROUBLE).trusted
+            earlier = self._earlier(BEFORE_TROUBLE)
+            trust.held[:], self._found_payload = earlier.trusted, earlier.payload
         if trust.blind and not was_blind:
             self._go_back(BEFORE_TROUBLE)
         # If weak motors replace a payload, the gains must not make up for both.
@@ -145,7 +147,7 @@ class Estimator:
 
     def _take_snapshot(self) -> None:
         parts = self.filter.estimates, self.filter.covariances, self.filter.noise, self.trust.w
-        self._snapshots.append(_Snapshot._make(part.copy() for part in parts))
+        self._snapshots.append(_Snapshot._make([*(p.copy() for p in parts), self.payload]))
 
     def _earlier(self, steps: int) -> _Snapshot:
         return self._snapshots[-min(steps, len(self._snapshots))]
