@@ -65,14 +65,16 @@ class OverallScale:
 
     def review(self, estimates: list[tuple[Array, Array]], velocity: Array) -> None:
         """Call this a few times a second. `velocity` is the joints', in rad/s."""
-        walking = np.median(np.abs(velocity[self._in_legs])) > WALKING
+        has_legs = self._in_legs.any()
+        walking = has_legs and np.median(np.abs(velocity[self._in_legs])) > WALKING
         self._reviews_walking += walking
         for estimate, covariance in estimates:
             if walking:
                 sound = np.abs(estimate[self._motors]) < SOUND
                 estimate[self._motors] *= 1 - sound * self._forgotten
             self._bound_mass(estimate, covariance)
-            self._bound_strength(estimate)
+            if has_legs:
+                self._bound_strength(estimate)
             if covariance[self._common, self._common] > 0:
                 self._settle_common_change(estimate, covariance)
             if not covariance[self._common, self._common]:
