@@ -67,7 +67,7 @@ class OverallScale:
         """Call this a few times a second. `velocity` is the joints', in rad/s."""
         has_legs = self._in_legs.any()
         walking = has_legs and np.median(np.abs(velocity[self._in_legs])) > WALKING
-        self._reviews_walking += walking
+        self._reviews_walking += int(walking)
         for estimate, covariance in estimates:
             if walking:
                 sound = np.abs(estimate[self._motors]) < SOUND
