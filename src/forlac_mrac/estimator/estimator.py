@@ -146,8 +146,9 @@ class Estimator:
         self._found_payload = sure if sure > self._least_payload else 0.0
 
     def _take_snapshot(self) -> None:
-        parts = self.filter.estimates, self.filter.covariances, self.filter.noise, self.trust.w
-        self._snapshots.append(_Snapshot._make([*(p.copy() for p in parts), self.payload]))
+        kalman = self.filter
+        state = kalman.estimates.copy(), kalman.covariances.copy(), kalman.noise.copy()
+        self._snapshots.append(_Snapshot(*state, self.trust.w.copy(), self.payload))
 
     def _earlier(self, steps: int) -> _Snapshot:
         return self._snapshots[-min(steps, len(self._snapshots))]
