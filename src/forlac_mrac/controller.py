@@ -1,5 +1,6 @@
 """The joint controller: from a joint state and a reference to an effort, under one of the laws."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -198,11 +199,14 @@ class Controller:
         if isinstance(sample, Imu) or "imu" not in self.profile.sensors:
             self.torso = sample
 
-    def update_estimate(self) -> None:
-        """Learn from the samples so far. This is the slow part of a tick."""
+    def update_estimate(self, seconds: float = math.inf) -> None:
+        """Learn from the samples so far. This is the slow part of a tick.
+
+        What does not fit into about so many `seconds` is left to the next ticks.
+        """
         if self._update_due and self.estimator:
             self._update_due = False
-            self.estimator.update(self.commands)
+            self.estimator.update(self.commands, seconds)
 
     def _adjust(self, elapsed: float, position: Array, velocity: Array) -> None:
         """Let the law and the dither change the command, and bound it again."""

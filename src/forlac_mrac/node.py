@@ -1,5 +1,6 @@
 """The `controller` node: joint_states and joint_references in, joint_commands out."""
 
+import math
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -31,6 +32,7 @@ from forlac_mrac.supervision.supervisor import State, Supervisor
 from forlac_mrac.warm_up import warm_up
 
 _WATCH = 0.025  # s between looks at the inputs' age
+_LEARNING_SHARE = 0.1  # of a tick, after which the estimator's work pauses until the next
 
 
 class ControllerNode(RobotNode):
@@ -49,6 +51,8 @@ class ControllerNode(RobotNode):
         self._answered_at = 0.0  # on the steady clock
 
         self._lockstep = self.settings["lockstep"]
+        # Lock-step must not depend on how fast the machine is.
+        self._time_to_learn = math.inf if self._lockstep else _LEARNING_SHARE * profile.period
         self._waiting: tuple[int, list[Array]] | None = None  # a state that awaits its step
         # The last stamp of each topic that a policy step needs.
         self._paired = dict.fromkeys(("joint_references", *profile.sensors), -1)
@@ -135,7 +139,7 @@ class ControllerNode(RobotNode):
     def _answer_state(self, stamp: int, position: Array, effort: Array) -> None:
         self._stamp, self._answer = stamp, effort
         self._send(effort)
-        self._controller.update_estimate()
+        self._controller.update_estimate(self._time_to_learn)
         if not self._supervisor.states.flaw:
             self._answered_at = time.monotonic()
             self._telemetry.after_tick(stamp, position)

@@ -4,6 +4,8 @@ Only then can a fault be told from a knock. So each jump gets a `SecondOpinion`,
 `Confirmation`.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from forlac_core.arrays import Array
@@ -48,9 +50,9 @@ class CheckedFilter(Filter):
         super().drop_challengers()
         self._opinion.active, self._confirmation.evidence[:] = False, 0.0
 
-    def learn(self, windows: Windows) -> None:
+    def learn(self, windows: Windows) -> Iterator[None]:
         self._before_window[:] = self.estimates[0]
-        super().learn(windows)
+        yield from super().learn(windows)
         self._young_for -= 1
 
     def rehearse(self, windows: Windows) -> None:

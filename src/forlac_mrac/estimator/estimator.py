@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +48,7 @@ class Estimator:
         self._earlier_run: Recollection | None = None
         self._snapshots: deque[_Snapshot] = deque(maxlen=BEFORE_STOP)
         self._time = self._assessed = self._aged = -math.inf  # s, on the samples' clock
+        self._window_waits = False
         self.reset()
 
     def tune(self, settings: Settings) -> None:
@@ -61,6 +64,7 @@ class Estimator:
         self.trust.reset()
         self._snapshots.clear()
         self._regime: object = None
+        self._stages: Iterator[None] | None = None  # what is left of an `update` that has paused
         self.payload = self._found_payload = 0.0  # kg: that which may be acted on, and its goal
         self._take_snapshot()
 
@@ -82,17 +86,44 @@ class Estimator:
         `torso` says whether the torso was sampled then too. Return whether it is time to `update`.
         """
         self._time = time
-        waits = self.windows.add(time, position, self._encoders.prompt_velocity, sent, torso)
-        return waits or time - self._assessed >= 1.5 * self.model.form.step
+        velocity = self._encoders.prompt_velocity
+        self._window_waits = self.windows.add(time, position, velocity, sent, torso)
+        return self._window_waits or self._stages is not None or self._is_assessment_due()
 
-    def update(self, commands: np.ndarray) -> None:
-        """`commands` holds each joint's last `gains.COMMAND`."""
-        trust, time = self.trust, self._time
+    def update(self, commands: np.ndarray, seconds: float = math.inf) -> None:
+        """`commands` holds each joint's last `gains.COMMAND`.
+
+        Once `seconds` of work are done, the rest is left to the next calls. It is not if that would
+        hold up another window.
+        """
+        behind = self._stages is not None and self._window_waits
+        pause_at = math.inf if behind else perf_counter() + seconds
+        self._stages = self._stages or self._work(commands)
+        for _ in self._stages:
+            if perf_counter() > pause_at:
+                return
+        self._stages = None
+
+    def _is_assessment_due(self) -> bool:
+        return self._time - self._assessed >= 1.5 * self.model.form.step
+
+    def _work(self, commands: np.ndarray) -> Iterator[None]:
+        """It yields where it may pause. No gain changes before its last stages."""
         if self.windows.cut(self.model.known_until):
-            if not (trust.blind or trust.doubtful) and self.model.explain(self.windows):
-                self.filter.learn(self.windows)
-        elif time - self._assessed < 1.5 * self.model.form.step:
+            yield
+            if not (self.trust.blind or self.trust.doubtful) and self.model.explain(self.windows):
+                yield
+                yield from self.filter.learn(self.windows)
+                yield
+        elif not self._is_assessment_due():
             return
+        self._assess(commands)
+        if self.age(self._time):
+            yield
+            self._review()
+
+    def _assess(self, commands: np.ndarray) -> None:
+        trust, time = self.trust, self._time
         was_troubled, was_blind = trust.troubled, trust.blind
         elapsed, self._assessed = min(time - self._assessed, 2 * self.model.form.step), time
         trust.assess(self._encoders.joints, commands, self.filter, elapsed)
@@ -107,14 +138,13 @@ class Estimator:
         lag = PAYLOAD_RISE if self._found_payload > self.payload else PAYLOAD_FALL
         self.payload += min(elapsed / lag, 1.0) * (self._found_payload - self.payload)
         self.payload *= self.payload > 1e-6  # tiny floats are slow
-        if self.age(time):
-            self._review()
 
     def resume(self) -> None:
         """Torque is about to return. The last moments before it stopped may have been a fall."""
         self.trust.w[:] = self.trust.held[:] = self._earlier(BEFORE_STOP).trusted
         self.trust.version += 1
         self.payload = self._found_payload = 0.0
+        self._stages = None
         self._go_back(BEFORE_STOP)
 
     def age(self, time: float) -> bool:

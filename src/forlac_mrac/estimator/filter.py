@@ -3,6 +3,7 @@
 They drift slowly, and `challengers` finds their jumps. docs/method.md has the equations.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -80,20 +81,22 @@ class Filter:
         for field in ("size", "variance", "evidence"):
             self.challengers[field] = 0.0
 
-    def learn(self, windows: Windows) -> None:
-        """From a window that the model has explained."""
+    def learn(self, windows: Windows) -> Iterator[None]:
+        """From a window that the model has explained. It yields where the work may pause."""
         model = self._model
         predict(
             *(self.joints, model.rows, model.shared, self.estimates, self.delay),
             *(windows.motion, windows.commands, windows.tick, model.common, self._residuals),
         )
         model.loosen(self._residuals, self.joints, self.noise)
+        yield
         learned, won = update(
             *(self.joints, model.rows, model.loose, model.shared, self._residuals),
             *(self._unknowns, self.estimates, self.covariances, self.noise, self.groups),
             *(self.challengers, self._moves, self.delay, windows.commands, model.common),
             *(model.delay, *self._whitened),
         )
+        yield
         if learned and self._estimate_stands() and won:
             for group in np.flatnonzero(self.groups["wins"] >= 0).tolist():
                 self._accept(group, self.groups["wins"][group])
@@ -101,7 +104,7 @@ class Filter:
 
     def rehearse(self, windows: Windows) -> None:
         """Run what only a fault would, so that it is compiled by then. This spoils the estimate."""
-        self.learn(windows)
+        list(self.learn(windows))
         self._estimate_stands()
         self.challengers["variance"] = 1.0
         self._accept(0, int(self.challengers["at_a_joint"][0].argmax()))
