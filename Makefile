@@ -39,7 +39,7 @@ pictures: demo demo-go2
 install: .venv/installed-all
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 12) or sys.exit("forlac needs Python 3.12 or newer: make PYTHON=python3.14")'
+	@$(PYTHON) -c 'import sys; (3, 12) <= sys.version_info < (3, 15) or sys.exit("forlac needs Python 3.12 to 3.14: make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 
 # pip, not uv: a second `uv sync` removes the ROS wheels' files. For dm_control, see forlac_core.extras.
