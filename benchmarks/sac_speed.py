@@ -105,6 +105,12 @@ def column(cores):
 
 
 def main():
+    import torch
+
+    from forlac_policy.sac.agent import has_bfloat16
+
+    if not has_bfloat16(torch.device("cpu")):  # emulated, it would take minutes
+        del TRIALS["forlac, bfloat16"]
     labels = [
         f"{name} {importlib.metadata.version(package)}" if package else name
         for name, (_, package) in TRIALS.items()

@@ -120,7 +120,7 @@ class Estimator:
         self._assess(commands)
         if self.age(self._time):
             yield
-            self._review()
+            yield from self._review()
 
     def _assess(self, commands: np.ndarray) -> None:
         trust, time = self.trust, self._time
@@ -155,7 +155,7 @@ class Estimator:
         self._aged = time
         return True
 
-    def _review(self) -> None:
+    def _review(self) -> Iterator[None]:
         # What was learned just before a new delay or lag was found has taken it for a fault.
         most_lag = bool(self._encoders.joints["lagging"].mean() > 0.5)
         regime = int(self.filter.delay["leaps"][0]), most_lag
@@ -163,8 +163,10 @@ class Estimator:
             self._go_back(BEFORE_TROUBLE)
         self._regime = regime
         self.filter.review()
+        yield
         if not self.trust.troubled:
             self._take_snapshot()
+            yield
         self._weigh_payload()
 
     def _weigh_payload(self) -> None:
