@@ -14,6 +14,7 @@ from forlac_core.errors import ForlacError
 
 MAX_SEEDS = 100_000
 MAX_SECONDS = 1_000_000
+_USE_TORCH = ("train", "identify", "import", "reproduce")
 
 
 def _above_zero(kind: type, most: float = 1e15) -> Callable[[str], Any]:
@@ -209,6 +210,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest and not (hasattr(arguments, "pairs") and all(":=" in word for word in rest)):
         root.error(f"unrecognized arguments: {' '.join(rest)}")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the arrays are too small to gain
+    if arguments.command in _USE_TORCH:
+        # They draw no robot, and torch crashes if MuJoCo has loaded OSMesa: each brings an LLVM.
+        os.environ.pop("MUJOCO_GL", None)
     try:
         pairs = [*getattr(arguments, "pairs", ()), *(word.split(":=", 1) for word in rest)]
         arguments.pairs = dict(pairs)

@@ -1,7 +1,9 @@
 """Files and arguments as people write them."""
 
+import os
 import re
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -159,3 +161,13 @@ def test_the_wheels_beside_a_sourced_ros_give_a_message(monkeypatch, tmp_path, c
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))
     assert main(["run", "sim"]) == 1
     assert f"the ROS in {tmp_path} is sourced too" in capsys.readouterr().err
+
+
+def test_a_command_that_uses_torch_runs_with_the_software_renderer_chosen(tmp_path):
+    pytest.importorskip("torch", reason="needs the `train` extra")
+    words = "identify", "--duration", "70", "--updates", "5", "--out", tmp_path / "model"
+    environment = os.environ | {"MUJOCO_GL": "osmesa"}
+    subprocess.run(
+        [sys.executable, "-m", "forlac_cli", *words], env=environment, check=True, timeout=300
+    )
+    assert (tmp_path / "model" / "reference_models.npz").exists()
